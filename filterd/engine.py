@@ -1,0 +1,208 @@
+"""The one engine behind every door: score, learn, forget.
+
+A Filter is safe to share between threads, and sees at once what another process teaches.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
+
+from filterd.follower import Follower
+from filterd.learn.features import Features, extract
+from filterd.learn.model import Hits, Model
+from filterd.mail import Message, parse
+from filterd.rules import Rule, RuleBook
+from filterd.store.database import Database
+from filterd.store.decisions import Decisions
+from filterd.store.ledger import Ledger
+from filterd.store.senders import Kind, Senders
+from filterd.text import printable
+from filterd.trust import Standing, earned_by, standing
+from filterd.verdict import Label, Verdict
+
+__all__ = ["Engine", "Filter", "Verdict"]
+
+DECIDED = 20.0  # how far from the threshold a deciding rule puts the score, at least
+Mail = bytes | Message
+Hit = Rule | Standing
+
+
+class Engine:
+    """What all profiles share: the state folder, the rules and the settings."""
+
+    def __init__(
+        self, state: str | os.PathLike[str], rules: Sequence[Path] = (), caution: str = "normal"
+    ) -> None:
+        self.state, self.caution = Path(state).expanduser(), caution
+        self.rules = RuleBook(rules)
+        self.database = Database(self.state)
+        self._filters: dict[str, Filter] = {}
+        self._lock = threading.Lock()
+
+    def profile(self, name: str = "default") -> Filter:
+        if found := self._filters.get(name):
+            return found
+        opened = Filter(self, name)
+        with self._lock:
+            return self._filters.setdefault(name, opened)
+
+    def profile_names(self) -> list[str]:
+        return [name for (name,) in self.database.read("SELECT name FROM profiles ORDER BY name")]
+
+    def tidy(self) -> None:
+        """Apply retention to the profiles in use."""
+        for each in list(self._filters.values()):
+            each.tidy()
+
+    def close(self) -> None:
+        try:
+            for each in list(self._filters.values()):
+                each.save()
+        finally:
+            self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Filter:
+    """One profile: its labels and the model that follows them."""
+
+    def __init__(self, engine: Engine, profile: str) -> None:
+        self.engine, self.profile = engine, profile
+        self.ledger = Ledger(engine.database, profile)
+        self.senders = Senders(engine.database, profile)
+        self.decisions = Decisions(engine.database, profile)
+        path = engine.state / "models" / f"{quote(profile, safe='')}.npz"
+        self._follower = Follower(self.ledger, path, self._lesson_hits)
+        self._known: dict[Kind, set[str]] = {}
+        self._known_at = -1
+        self._lock = threading.RLock()
+
+    @classmethod
+    def open(
+        cls,
+        state_dir: str | os.PathLike[str],
+        *,
+        profile: str = "default",
+        rules: Iterable[str | os.PathLike[str]] = (),
+        caution: str = "normal",
+    ) -> Filter:
+        """A profile with the shipped rules, and those in the files named by `rules`."""
+        return Engine(state_dir, [Path(path) for path in rules], caution).profile(profile)
+
+    def score(self, raw: Mail, *, authserv_ids: Collection[str] = ()) -> Verdict:
+        """No side effects. `authserv_ids` are the servers whose Authentication-Results count."""
+        message = _parsed(raw)
+        features = extract(message)
+        hits: tuple[Hit, ...] = self.engine.rules.current.match(message)
+        with self._lock:
+            model = self._current()
+            hits += standing(message, self._known, authserv_ids)
+            judged = model.judge(features, _weights(hits), self.engine.caution)
+        score, decided = judged.score, {hit.decides for hit in hits}
+        if "ham" in decided:
+            score = min(score, judged.unsure_above - DECIDED)
+        elif "spam" in decided:
+            score = max(score, judged.spam_above + DECIDED)
+        label: Label = "ham"
+        if score >= judged.spam_above:
+            label = "spam"
+        elif score >= judged.unsure_above:
+            label = "unsure"
+        names = tuple(hit.name for hit in hits)
+        reasons = partial(self._reasons, message, features, hits)
+        return Verdict(label, score, judged.spam_above, names, message, reasons)
+
+    def learn(self, raw: Mail, spam: bool, weak: bool = False, *, source: str = "api") -> bool:
+        """Durable on return. False if the message already had this label, or a stronger one."""
+        changed = self.ledger.add(_parsed(raw), spam=spam, weak=weak, source=source)
+        self.refresh()
+        return changed
+
+    def forget(self, raw: Mail, *, source: str = "api") -> bool:
+        """Take back the message's label and erase its excerpts. False if it had no label."""
+        identity = _parsed(raw).identity()
+        with self.engine.database.transaction():
+            changed = self.ledger.remove(identity, source)
+            self.decisions.remove(identity)
+        if changed:
+            self._erase()
+        return changed
+
+    def sent(self, raw: Mail, envelope: Iterable[str] = ()) -> None:
+        """The user wrote this, so its recipients become correspondents."""
+        self.senders.add(earned_by(_parsed(raw), envelope))
+
+    def refresh(self) -> None:
+        """Apply new lessons now, so that the next score need not."""
+        with self._lock:
+            self._current()
+
+    def tidy(self) -> None:
+        self.decisions.prune()
+        self.ledger.retire()
+        self._erase()
+
+    def save(self) -> None:
+        with self._lock:
+            self._follower.save()
+
+    def close(self) -> None:
+        """Closes the engine, and so every profile of it."""
+        self.engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _current(self) -> Model:
+        position = self.ledger.position()
+        self._follower.catch_up(position)
+        if position.senders != self._known_at:
+            self._known, self._known_at = self.senders.load(), position.senders
+        return self._follower.model
+
+    def _erase(self) -> None:
+        """Excerpts go only after a model that no longer needs them is on disk."""
+        with self._lock:
+            self._current()
+            saved = self._follower.save()
+        self.ledger.erase(saved)
+
+    def _lesson_hits(self, message: Message) -> Hits:
+        return _weights(self.engine.rules.current.match(message))
+
+    def _reasons(self, message: Message, features: Features, hits: Sequence[Hit]) -> list[str]:
+        with self._lock:
+            model = self._follower.model
+            weights = {hit.name: model.rule_weight(hit.name, hit.weight) for hit in hits}
+            learned = model.explain(message, features, _weights(hits))
+        lines = []
+        for hit in sorted(hits, key=lambda h: (h.decides or "z", -abs(weights[h.name]))):
+            effect = f"decides {hit.decides}" if hit.decides else f"{weights[hit.name]:+.1f}"
+            lines.append(f"{hit.description or 'Matches your rule'} (rule {hit.name}, {effect})")
+        return [printable(line) for line in (*lines, *learned)]
+
+
+def _parsed(raw: Mail) -> Message:
+    if isinstance(raw, Message):
+        return raw
+    if not isinstance(raw, bytes | bytearray | memoryview):
+        raise TypeError(f"a message is bytes, not {type(raw).__name__}; read it in binary mode")
+    return parse(bytes(raw))
+
+
+def _weights(hits: Iterable[Hit]) -> Hits:
+    return [(hit.name, hit.weight) for hit in hits if hit.weight]

@@ -1,0 +1,1 @@
+"""The learned model: features, an SVM for each view, naive Bayes, their mix and the threshold."""

@@ -1,0 +1,57 @@
+"""The parts of a message that a rule can test, each as text with one value to a line."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from filterd.mail import Message
+from filterd.mail.addresses import addresses
+
+Reader = Callable[[Message], str | None]
+HEADER = "header:"  # followed by a name, it is the field for that header
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    read: Reader
+    """None where the message has no such part."""
+    kind: Literal["text", "number", "trait"] = "text"
+    address: str | None = None
+    """The field that `is` and `domain` look at instead, so that a display name cannot lie."""
+
+
+def _header(name: str) -> Reader:
+    return lambda message: message.headers.get(name)
+
+
+def _lines(values: list[str]) -> str | None:
+    return "\n".join(values) if values else None
+
+
+def _recipients(message: Message) -> str | None:
+    return _lines([message.headers[n] for n in ("to", "cc", "bcc") if n in message.headers])
+
+
+FIELDS = {
+    "subject": Field(_header("subject")),
+    "body": Field(lambda m: m.text or None),
+    "from": Field(_header("from"), address="from_address"),
+    "from_address": Field(lambda m: m.sender or None),
+    "to": Field(_recipients, address="to_address"),
+    "to_address": Field(lambda m: _lines(m.recipients)),
+    "reply_to": Field(_header("reply-to"), address="reply_to_address"),
+    "reply_to_address": Field(lambda m: _lines(addresses(m.header("reply-to")))),
+    "link": Field(lambda m: _lines(m.links)),
+    "attachment": Field(lambda m: _lines(m.attachment_names)),
+    "attachment_type": Field(lambda m: _lines(m.attachment_types)),
+    "trait": Field(lambda m: _lines(m.traits), "trait"),
+    "size": Field(lambda m: str(m.size), "number"),
+    "link_count": Field(lambda m: str(len(m.links)), "number"),
+    "attachment_count": Field(lambda m: str(len(m.attachment_names)), "number"),
+    "recipient_count": Field(lambda m: str(len(m.recipients)), "number"),
+}
+ALIASES = {"sender": "from", "recipients": "to", "html": "trait"}
+
+
+def field(name: str) -> Field:
+    return Field(_header(name.removeprefix(HEADER))) if name.startswith(HEADER) else FIELDS[name]

@@ -1,0 +1,49 @@
+"""The verdicts that a door acted on, so that we can show them and never learn from ourselves."""
+
+import time
+
+from filterd.mail import Message
+from filterd.store.database import Database
+
+KEEP_DAYS = 30
+MAX_DECISIONS = 100_000  # a profile
+MAILBOX = "mailbox"  # the door of the folder watcher
+
+
+class Decisions:
+    def __init__(self, database: Database, profile: str) -> None:
+        self.database, self.profile = database, profile
+
+    def add(
+        self, message: Message, label: str, score: float, door: str, account: str | None = None
+    ) -> None:
+        """Several in one transaction cost one sync."""
+        about = (message.sender, message.subject[:200], message.pack())
+        self.database.write(
+            "INSERT INTO decisions"
+            " (profile, identity, door, account, at, label, score, sender, subject, excerpt)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (self.profile, message.identity(), door, account, time.time(), label, score, *about),
+        )
+
+    def tagged_spam(self, identity: str) -> bool:
+        """Whether a door that leaves the filing to others has called this message spam."""
+        return bool(
+            self.database.read(
+                "SELECT 1 FROM decisions"
+                " WHERE profile = ? AND identity = ? AND label = 'spam' AND door != ?",
+                (self.profile, identity, MAILBOX),
+            )
+        )
+
+    def remove(self, identity: str) -> None:
+        self.database.write(
+            "DELETE FROM decisions WHERE profile = ? AND identity = ?", (self.profile, identity)
+        )
+
+    def prune(self) -> None:
+        self.database.write(
+            "DELETE FROM decisions WHERE profile = ? AND (at < ? OR at <= (SELECT at FROM decisions"
+            " WHERE profile = ? ORDER BY at DESC LIMIT 1 OFFSET ?))",
+            (self.profile, time.time() - KEEP_DAYS * 86400, self.profile, MAX_DECISIONS),
+        )

@@ -1,0 +1,121 @@
+"""The database's tables, as the steps that lead from an empty file to today's version.
+
+The version of a database is the number of steps it has taken. A released step never changes.
+"""
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE profiles (
+            name TEXT PRIMARY KEY,
+            head INTEGER NOT NULL DEFAULT 0,  -- seq of the last lesson
+            erased INTEGER NOT NULL DEFAULT 0,  -- a model from before this seq cannot catch up
+            senders INTEGER NOT NULL DEFAULT 0,  -- counts the changes to `senders`
+            token TEXT NOT NULL  -- random; ties a model file to this ledger
+        )""",
+        # The ledger. A row adds an example, takes back an earlier one (`undoes`), or both.
+        """CREATE TABLE lessons (
+            profile TEXT NOT NULL,
+            seq INTEGER NOT NULL,
+            identity TEXT NOT NULL,
+            label TEXT,  -- ham or spam; NULL only takes back
+            weak INTEGER NOT NULL,
+            source TEXT NOT NULL,
+            at REAL NOT NULL,
+            undoes INTEGER,
+            current INTEGER NOT NULL,  -- this is the message's label today
+            held INTEGER NOT NULL,  -- and the model holds it as an example
+            PRIMARY KEY (profile, seq)
+        )""",
+        "CREATE UNIQUE INDEX lessons_current ON lessons (profile, identity) WHERE current = 1",
+        "CREATE INDEX lessons_held ON lessons (profile, held, label, weak, seq)",
+        """CREATE TABLE excerpts (
+            profile TEXT NOT NULL,
+            seq INTEGER NOT NULL,
+            excerpt BLOB NOT NULL,
+            PRIMARY KEY (profile, seq)
+        )""",
+        """CREATE TABLE senders (
+            profile TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            value TEXT NOT NULL,
+            at REAL NOT NULL,
+            PRIMARY KEY (profile, kind, value)
+        )""",
+        """CREATE TABLE decisions (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            profile TEXT NOT NULL,
+            identity TEXT NOT NULL,
+            door TEXT NOT NULL,
+            account TEXT,
+            at REAL NOT NULL,
+            label TEXT NOT NULL,
+            score REAL NOT NULL,
+            sender TEXT NOT NULL,
+            subject TEXT NOT NULL,
+            excerpt BLOB NOT NULL
+        )""",
+        "CREATE INDEX decisions_identity ON decisions (profile, identity)",
+        "CREATE INDEX decisions_at ON decisions (profile, at)",
+        """CREATE TABLE accounts (
+            name TEXT PRIMARY KEY,
+            origin TEXT NOT NULL,  -- the server and login, or the path
+            started REAL NOT NULL,
+            clock REAL NOT NULL DEFAULT 0
+        )""",
+        """CREATE TABLE folders (
+            account TEXT NOT NULL,
+            name TEXT NOT NULL,
+            role TEXT NOT NULL,
+            epoch TEXT NOT NULL,
+            floor INTEGER NOT NULL,
+            PRIMARY KEY (account, name)
+        )""",
+        # One row for each copy of a message that is, or lately was, in a folder.
+        """CREATE TABLE copies (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            account TEXT NOT NULL,
+            folder TEXT NOT NULL,
+            key TEXT,  -- UID or file name; NULL once it has left
+            role TEXT NOT NULL,
+            flags INTEGER NOT NULL,
+            arrived REAL NOT NULL,
+            size INTEGER NOT NULL,
+            identity TEXT,
+            todo TEXT,  -- why it still has to be read
+            tick REAL,  -- account clock when it came or left, while that may be half of a move
+            keep_at REAL,  -- when it starts to count as kept
+            settled INTEGER NOT NULL DEFAULT 0,  -- it has taught all that it will by staying
+            since REAL NOT NULL,
+            bounces INTEGER NOT NULL DEFAULT 0,
+            crossed REAL  -- account clock when it last went into or out of Junk
+        )""",
+        "CREATE UNIQUE INDEX copies_key ON copies (account, folder, key)",
+        "CREATE INDEX copies_identity ON copies (account, identity)",
+        "CREATE INDEX copies_todo ON copies (account, todo, arrived) WHERE todo IS NOT NULL",
+        "CREATE INDEX copies_tick ON copies (account, tick) WHERE tick IS NOT NULL",
+        "CREATE INDEX copies_keep ON copies (account, keep_at) WHERE keep_at IS NOT NULL",
+        # The journal of our own moves.
+        """CREATE TABLE moves (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            account TEXT NOT NULL,
+            copy INTEGER NOT NULL,
+            identity TEXT NOT NULL,
+            source TEXT NOT NULL,
+            target TEXT NOT NULL,  -- a role
+            reason TEXT NOT NULL,
+            cause TEXT,  -- identity of the dragged message that it follows
+            state TEXT NOT NULL,
+            at REAL NOT NULL,
+            tick REAL
+        )""",
+        "CREATE INDEX moves_state ON moves (account, state, id)",
+        "CREATE INDEX moves_identity ON moves (account, identity)",
+        # What the daemon last said of each of its workers.
+        """CREATE TABLE health (
+            worker TEXT PRIMARY KEY,
+            state TEXT NOT NULL,
+            detail TEXT NOT NULL,
+            since REAL NOT NULL
+        )""",
+    ),
+)

@@ -1,0 +1,48 @@
+"""Whom a profile knows: the people it writes to, the mail it has sent, and its own lists."""
+
+import time
+from collections.abc import Iterable
+from enum import StrEnum
+
+from filterd.store.database import Database
+
+
+class Kind(StrEnum):
+    CORRESPONDENT = "correspondent"
+    SENT_ID = "sent-id"  # the Message-ID of mail that the user wrote, without <>
+    OWN = "own"  # an address that the user writes from
+    ALLOW = "allow"  # an address or a domain
+    BLOCK = "block"
+
+
+class Senders:
+    def __init__(self, database: Database, profile: str) -> None:
+        self.database, self.profile = database, profile
+
+    def add(self, entries: Iterable[tuple[Kind, str]]) -> None:
+        now = time.time()
+        self._change(
+            "INSERT INTO senders VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (profile, kind, value) DO UPDATE SET at = excluded.at",
+            [(self.profile, kind, value, now) for kind, value in entries if value],
+        )
+
+    def remove(self, entries: Iterable[tuple[Kind, str]]) -> None:
+        self._change(
+            "DELETE FROM senders WHERE profile = ? AND kind = ? AND value = ?",
+            [(self.profile, kind, value) for kind, value in entries],
+        )
+
+    def load(self) -> dict[Kind, set[str]]:
+        known: dict[Kind, set[str]] = {kind: set() for kind in Kind}
+        sql = "SELECT kind, value FROM senders WHERE profile = ?"
+        for kind, value in self.database.read_committed(sql, (self.profile,)):
+            known[kind].add(value)
+        return known
+
+    def _change(self, sql: str, rows: Iterable[tuple[object, ...]]) -> None:
+        with self.database.transaction():
+            self.database.write_many(sql, rows)
+            self.database.write(
+                "UPDATE profiles SET senders = senders + 1 WHERE name = ?", (self.profile,)
+            )
