@@ -125,19 +125,27 @@ class Filter:
 
     def learn(self, raw: Mail, spam: bool, weak: bool = False, *, source: str = "api") -> bool:
         """Durable on return. False if the message already had this label, or a stronger one."""
-        changed = self.ledger.add(_parsed(raw), spam=spam, weak=weak, source=source)
+        message = _parsed(raw)
+        changed = self.ledger.add(
+            message.identity(), message.pack(), spam, weak=weak, source=source
+        )
         self.refresh()
         return changed
 
     def forget(self, raw: Mail, *, source: str = "api") -> bool:
         """Take back the message's label and erase its excerpts. False if it had no label."""
-        identity = _parsed(raw).identity()
+        return bool(self.forget_all([_parsed(raw).identity()], source=source))
+
+    def forget_all(self, identities: Iterable[str], *, source: str) -> int:
+        """Returns how many of them had a label."""
+        forgotten = 0
         with self.engine.database.transaction():
-            changed = self.ledger.remove(identity, source)
-            self.decisions.remove(identity)
-        if changed:
+            for identity in identities:
+                forgotten += self.ledger.remove(identity, source)
+                self.decisions.remove(identity)
+        if forgotten:
             self._erase()
-        return changed
+        return forgotten
 
     def sent(self, raw: Mail, envelope: Iterable[str] = ()) -> None:
         """The user wrote this, so its recipients become correspondents."""

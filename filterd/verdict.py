@@ -25,3 +25,9 @@ class Verdict:
     def reasons(self) -> list[str]:
         """Single printable lines, the weightiest first. Worked out when first asked for."""
         return self.explain()
+
+
+def tagged_spam(message: Message) -> bool:
+    """Whether it carries our own spam tag, perhaps from a filterd on another machine."""
+    status = message.header("x-spam-status").lower()
+    return status.startswith("yes") and "filterd" in status

@@ -44,9 +44,9 @@ class Ledger:
                 (profile, secrets.token_hex(8)),
             )
 
-    def add(self, message: Message, *, spam: bool, weak: bool, source: str) -> bool:
-        """Whether this changed anything."""
-        identity, label = message.identity(), "spam" if spam else "ham"
+    def add(self, identity: str, excerpt: bytes, spam: bool, *, weak: bool, source: str) -> bool:
+        """`excerpt` comes from `Message.pack`. Returns whether this changed anything."""
+        label = "spam" if spam else "ham"
         with self.database.transaction():
             old = self.label(identity)
             if old and weak and not old.weak:
@@ -55,7 +55,7 @@ class Ledger:
                 return False
             seq = self._append(identity, label, weak, source, old)
             self.database.write(
-                "INSERT INTO excerpts VALUES (?, ?, ?)", (self.profile, seq, message.pack())
+                "INSERT INTO excerpts VALUES (?, ?, ?)", (self.profile, seq, excerpt)
             )
         return True
 

@@ -70,30 +70,34 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             floor INTEGER NOT NULL,
             PRIMARY KEY (account, name)
         )""",
-        # One row for each copy of a message that is, or lately was, in a folder.
+        # See store.copies.Copy.
         """CREATE TABLE copies (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
             account TEXT NOT NULL,
             folder TEXT NOT NULL,
-            key TEXT,  -- UID or file name; NULL once it has left
+            key TEXT,
             role TEXT NOT NULL,
             flags INTEGER NOT NULL,
             arrived REAL NOT NULL,
             size INTEGER NOT NULL,
-            identity TEXT,
-            todo TEXT,  -- why it still has to be read
-            tick REAL,  -- account clock when it came or left, while that may be half of a move
-            keep_at REAL,  -- when it starts to count as kept
-            settled INTEGER NOT NULL DEFAULT 0,  -- it has taught all that it will by staying
             since REAL NOT NULL,
-            bounces INTEGER NOT NULL DEFAULT 0,
-            crossed REAL  -- account clock when it last went into or out of Junk
+            todo TEXT,
+            tick REAL,
+            identity TEXT,
+            receipts TEXT NOT NULL,
+            keep_at REAL,
+            crossed REAL,
+            bounces INTEGER NOT NULL,
+            attempts INTEGER NOT NULL,
+            retry_at REAL NOT NULL
         )""",
         "CREATE UNIQUE INDEX copies_key ON copies (account, folder, key)",
         "CREATE INDEX copies_identity ON copies (account, identity)",
-        "CREATE INDEX copies_todo ON copies (account, todo, arrived) WHERE todo IS NOT NULL",
+        "CREATE INDEX copies_arrived ON copies (account, arrived, size)",
+        "CREATE INDEX copies_todo ON copies (account, todo) WHERE todo IS NOT NULL",
         "CREATE INDEX copies_tick ON copies (account, tick) WHERE tick IS NOT NULL",
         "CREATE INDEX copies_keep ON copies (account, keep_at) WHERE keep_at IS NOT NULL",
+        "CREATE INDEX copies_gone ON copies (account, since) WHERE key IS NULL",
         # The journal of our own moves.
         """CREATE TABLE moves (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -103,6 +107,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             source TEXT NOT NULL,
             target TEXT NOT NULL,  -- a role
             reason TEXT NOT NULL,
+            about TEXT NOT NULL,
             cause TEXT,  -- identity of the dragged message that it follows
             state TEXT NOT NULL,
             at REAL NOT NULL,
@@ -110,6 +115,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE INDEX moves_state ON moves (account, state, id)",
         "CREATE INDEX moves_identity ON moves (account, identity)",
+        "CREATE INDEX moves_cause ON moves (account, cause) WHERE cause IS NOT NULL",
         # What the daemon last said of each of its workers.
         """CREATE TABLE health (
             worker TEXT PRIMARY KEY,

@@ -1,0 +1,41 @@
+"""The value types that the config's sections share."""
+
+import ipaddress
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
+
+
+class Section(BaseModel):
+    """A validator's ValueError is shown after the key's name, so it should state the fix."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, defer_build=True
+    )
+
+
+def resolve(path: Path, info: ValidationInfo) -> Path:
+    """Expand `~` and `$NAME`; a relative path starts at the config file's folder."""
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / os.path.expanduser(os.path.expandvars(path))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _name(text: str) -> str:
+    if not (0 < len(text.encode()) <= 80 and text.isprintable()):
+        raise ValueError("use 1 to 80 printable characters")
+    return text
+
+
+ConfigPath = Annotated[Path, AfterValidator(resolve)]
+Name = Annotated[str, AfterValidator(_name)]
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)

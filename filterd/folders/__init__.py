@@ -1,0 +1,1 @@
+"""The mailbox door: one reconciler, with IMAP and Maildir as its back ends."""

@@ -1,0 +1,113 @@
+"""What the steps of the reconciler share for one account."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from filterd.config import Account
+from filterd.engine import Filter
+from filterd.folders.meaning import receipts
+from filterd.folders.model import Mailbox, Role
+from filterd.mail import Message, parse
+from filterd.mail.mime import MAX_BYTES
+from filterd.store.copies import Copies, Copy
+from filterd.store.journal import Journal
+from filterd.verdict import Verdict, tagged_spam
+
+log = logging.getLogger(__name__)
+
+FETCH_BYTES = 4 << 20  # asked for at once
+FETCH_ATTEMPTS = 5  # some servers list a message a while before they can hand it over
+WARNING_SECONDS = 86400.0
+
+
+class Context:
+    def __init__(self, account: Account, profile: Filter, mailbox: Mailbox) -> None:
+        self.account, self.profile, self.mailbox = account, profile, mailbox
+        self.transaction = profile.engine.database.transaction
+        self.copies = Copies(profile.engine.database, account.name)
+        self.journal = Journal(profile.engine.database, account.name)
+        self.roles: dict[str, Role] = {}
+        self.started = 0.0
+        """When this mailbox was first seen."""
+        self.clock = 0.0
+        """Seconds of watching. It stands still while a look is unfinished and nearly so while the
+        daemon is off, so that the two halves of a move stay close however we are interrupted."""
+        self._warnings: dict[str, tuple[str, float]] = {}
+
+    def folder(self, role: str) -> str | None:
+        """The best folder that has this role."""
+        return next((name for name, its in self.roles.items() if its == role), None)
+
+    def score(self, message: Message) -> Verdict:
+        return self.profile.score(message, authserv_ids=self.account.authserv_id)
+
+    def teach(self, message: Message, spam: bool, weak: bool, source: str) -> bool:
+        """Only writes the ledger, so it can share a transaction with the folder state."""
+        return self.profile.ledger.add(
+            message.identity(), message.pack(), spam, weak=weak, source=source
+        )
+
+    def ours(self, message: Message) -> bool:
+        """Whether another door of ours called this spam, for Sieve or a client to file."""
+        return tagged_spam(message) or self.profile.decisions.tagged_spam(message.identity())
+
+    def messages(self, copies: Sequence[Copy]) -> Iterator[tuple[Copy, Message]]:
+        """Folder by folder. A copy that cannot be had is passed over."""
+        for folder, batch in _batches(copies):
+            for key, raw in self.mailbox.fetch(folder, list(batch)):
+                copy = batch[key]
+                try:
+                    message = parse(raw, copy.size if len(raw) >= MAX_BYTES else None)
+                except Exception:
+                    log.exception(
+                        "%s: cannot read message %s in %s", self.account.name, key, folder
+                    )
+                    continue
+                yield copy, message
+
+    def identify(self, copies: Sequence[Copy]) -> list[tuple[Copy, Message]]:
+        """Fetch these, in the order given. Those that cannot be had are put off until later."""
+        found = {copy.id: message for copy, message in self.messages(copies)}
+        missed = [copy for copy in copies if copy.id not in found]
+        for copy in missed:
+            copy.attempts += 1
+            copy.retry_at = time.time() + 4**copy.attempts
+            if copy.attempts >= FETCH_ATTEMPTS:
+                copy.todo = None
+        self.copies.save(*missed)
+        pairs = [(copy, found[copy.id]) for copy in copies if copy.id in found]
+        for copy, message in pairs:
+            copy.identity, copy.receipts = message.identity(), receipts(message)
+        return pairs
+
+    def info(self, text: str) -> None:
+        log.info("account %s: %s", self.account.name, text)
+
+    def warn(self, topic: str, text: str | None) -> None:
+        """Shown in `status` for a day, or until the topic is cleared with None."""
+        if text is None:
+            self._warnings.pop(topic, None)
+        else:
+            self._warnings[topic] = (text, time.monotonic() + WARNING_SECONDS)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [text for text, until in self._warnings.values() if until > time.monotonic()]
+
+
+def _batches(copies: Sequence[Copy]) -> Iterator[tuple[str, dict[str, Copy]]]:
+    by_folder: dict[str, list[Copy]] = defaultdict(list)
+    for copy in copies:
+        by_folder[copy.folder].append(copy)
+    for folder, its in by_folder.items():
+        batch: dict[str, Copy] = {}
+        size = 0
+        for copy in its:
+            if batch and size + copy.size > FETCH_BYTES:
+                yield folder, batch
+                batch, size = {}, 0
+            batch[str(copy.key)] = copy
+            size += copy.size
+        yield folder, batch

@@ -1,0 +1,219 @@
+"""The IMAP back end. It reads with EXAMINE and BODY.PEEK, and never sends EXPUNGE or CLOSE.
+
+Only the newest TRACKED messages of a folder, and all that come later, are followed, so the cost
+does not depend on the size of the mailbox. IDLE is a hint to look sooner and nothing more.
+"""
+
+import selectors
+import socket
+import time
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from imapclient import exceptions
+
+from filterd.config import Account
+from filterd.folders.connect import connect
+from filterd.folders.model import SEEN, VALUED, Details, Folder, MailboxError, RefusedError, Window
+from filterd.folders.roles import INBOX
+from filterd.mail.mime import MAX_BYTES
+
+TRACKED = 5000
+UIDS_AT_ONCE = 80  # keeps a command under the 1000 bytes that old servers allow
+
+
+def _chunks(keys: Sequence[str]) -> Iterator[list[int]]:
+    for start in range(0, len(keys), UIDS_AT_ONCE):
+        yield [int(key) for key in keys[start : start + UIDS_AT_ONCE]]
+
+
+class Imap:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._client: Any = None
+        self._selected: tuple[str, bool] | None = None  # the name, and whether it is writable
+        self._epochs: dict[str, str] = {}  # of the listing that the keys in use came from
+        self._epoch = ""  # of the selected folder
+        self._prefix = ""
+        self._foreign: tuple[str, ...] = ()
+        self._bell: tuple[socket.socket, socket.socket] | None = None
+
+    def open(self) -> None:
+        with self._talking():
+            self._client, self._selected, self._bell = (
+                connect(self._account),
+                None,
+                socket.socketpair(),
+            )
+            if self._client.has_capability("NAMESPACE"):
+                own, others, shared = self._client.namespace()
+                self._prefix = own[0][0] if own else ""
+                self._foreign = tuple(
+                    name for name, _ in (*(others or ()), *(shared or ())) if name
+                )
+
+    def close(self) -> None:
+        """Just hangs up: the connection may be dead, and LOGOUT would wait for it."""
+        client, self._client = self._client, None
+        with suppress(OSError):
+            if client:
+                client.shutdown()
+        for end in self._bell or ():
+            end.close()
+
+    def folders(self) -> list[Folder]:
+        folders = {INBOX: Folder(INBOX, (INBOX,))}
+        with self._talking():
+            for marks, delimiter, name in self._client.list_folders():
+                flags = frozenset(
+                    mark.decode(errors="replace").lstrip("\\").lower() for mark in marks
+                )
+                if flags & {"noselect", "nonexistent"} or name.startswith(self._foreign):
+                    continue
+                if name.upper() != INBOX:
+                    bare = name.removeprefix(self._prefix)
+                    path = bare.split(delimiter.decode()) if delimiter else [bare]
+                    folders[name] = Folder(name, tuple(path), flags)
+        return list(folders.values())
+
+    def stamps(self, names: Sequence[str]) -> dict[str, Hashable]:
+        """Leaves the Inbox selected, ready for IDLE. STATUS is not for the selected folder."""
+        items = ["MESSAGES", "UIDNEXT", "UIDVALIDITY", "UNSEEN"]
+        stamps: dict[str, Hashable] = {}
+        with self._talking():
+            if self._client.has_capability("CONDSTORE"):
+                items.append("HIGHESTMODSEQ")
+            self._enter(INBOX)
+        for name in names:
+            if name != INBOX:
+                with suppress(RefusedError), self._talking():
+                    stamps[name] = tuple(self._client.folder_status(name, items).items())
+        with self._talking():
+            facts = self._select(INBOX)
+        keys = (b"EXISTS", b"UIDNEXT", b"UIDVALIDITY", b"HIGHESTMODSEQ")
+        return stamps | {INBOX: tuple(facts.get(key) for key in keys)}
+
+    def listing(self, name: str, window: Window | None) -> tuple[Window, dict[str, int]]:
+        with self._talking():
+            facts = self._select(name)
+            epoch, exists = str(facts.get(b"UIDVALIDITY")), facts.get(b"EXISTS", 0)
+            if window is None or window.epoch != epoch:
+                edge = self._client.search([str(exists - TRACKED + 1)]) if exists > TRACKED else []
+                window = Window(epoch, min(edge, default=1))
+            self._epochs[name] = epoch
+            if not exists:
+                return window, {}
+            present, seen, valued = (
+                set(self._client.search(["UID", f"{window.floor}:*", *criteria]))
+                for criteria in (["UNDELETED"], ["SEEN"], ["OR", "ANSWERED", "FLAGGED"])
+            )
+        return window, {
+            str(uid): SEEN * (uid in seen) | VALUED * (uid in valued)
+            for uid in sorted(present)
+            if uid >= window.floor  # n:* always includes the last message
+        }
+
+    def details(self, name: str, keys: Sequence[str]) -> dict[str, Details]:
+        return {
+            key: Details(date.timestamp() if date else time.time(), items[b"RFC822.SIZE"] or 0)
+            for key, items in self._fetch(name, keys, ["INTERNALDATE", "RFC822.SIZE"])
+            if b"RFC822.SIZE" in items
+            for date in [items.get(b"INTERNALDATE")]
+        }
+
+    def fetch(self, name: str, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        for key, items in self._fetch(name, keys, [f"BODY.PEEK[]<0.{MAX_BYTES}>"]):
+            if isinstance(raw := items.get(b"BODY[]<0>", items.get(b"BODY[]")), bytes):
+                yield key, raw
+
+    def move(self, name: str, keys: Sequence[str], target: str) -> None:
+        with self._talking():
+            self._use(name, writable=True)
+            for uids in _chunks(keys):
+                if self._client.has_capability("MOVE"):
+                    self._client.move(uids, target)
+                else:
+                    self._client.copy(uids, target)
+                    self._remove(uids)
+
+    def remove_original(self, name: str, key: str) -> None:
+        with self._talking():
+            self._use(name, writable=True)
+            self._remove([int(key)])
+
+    def create_junk(self) -> str:
+        name = f"{self._prefix}Junk"
+        with self._talking():
+            self._client.create_folder(name)
+        with suppress(RefusedError), self._talking():
+            self._client.subscribe_folder(name)
+        return name
+
+    def wait(self, seconds: float, names: Sequence[str]) -> None:
+        """`idle_check` is avoided: it hides a closed connection, and can drop half a line."""
+        assert self._bell
+        with self._talking(), selectors.PollSelector() as selector:
+            selector.register(self._bell[0], selectors.EVENT_READ)
+            if idling := self._client.has_capability("IDLE"):
+                self._enter(INBOX)
+                self._client.idle()
+                selector.register(self._client.socket(), selectors.EVENT_READ)
+            if any(key.fileobj is self._bell[0] for key, _ in selector.select(seconds)):
+                self._bell[0].recv(4096)
+            if idling:
+                self._client.idle_done()
+
+    def wake(self) -> None:
+        with suppress(OSError):
+            if self._bell:
+                self._bell[1].send(b"!")
+
+    def _remove(self, uids: list[int]) -> None:
+        """Without UIDPLUS they stay flagged: EXPUNGE would destroy the user's deleted mail too."""
+        self._client.add_flags(uids, [rb"\Deleted"], silent=True)
+        if self._client.has_capability("UIDPLUS"):
+            self._client.uid_expunge(uids)
+
+    def _fetch(self, name: str, keys: Sequence[str], items: list[str]) -> Iterator[tuple[str, Any]]:
+        """One message that the server cannot serve fails its whole batch, so then ask singly."""
+        for uids in _chunks(keys):
+            try:
+                with self._talking():
+                    self._use(name)
+                    found = self._client.fetch(uids, items)
+            except RefusedError:
+                if not self._selected:
+                    return
+                for uid in uids if len(uids) > 1 else ():
+                    yield from self._fetch(name, [str(uid)], items)
+            else:
+                yield from ((str(uid), its) for uid, its in found.items())
+
+    def _select(self, name: str, writable: bool = False) -> dict[bytes, Any]:
+        self._selected = None
+        facts: dict[bytes, Any] = self._client.select_folder(name, readonly=not writable)
+        self._selected, self._epoch = (name, writable), str(facts.get(b"UIDVALIDITY"))
+        return facts
+
+    def _enter(self, name: str, writable: bool = False) -> None:
+        if self._selected not in ((name, True), (name, writable)):
+            self._select(name, writable)
+
+    def _use(self, name: str, writable: bool = False) -> None:
+        """Enter a folder to use keys in it. After a renumbering they would name other mail."""
+        self._enter(name, writable)
+        if self._epochs.get(name) != self._epoch:
+            self._selected = None
+            raise RefusedError(f"{name} has been renumbered")
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.IMAPClientReadOnlyError as error:  # imaplib counts this as an abort
+            raise RefusedError(str(error)) from None
+        except (OSError, exceptions.IMAPClientAbortError, exceptions.ProtocolError) as error:
+            raise MailboxError(f"lost the connection to {self._account.host} ({error})") from None
+        except exceptions.IMAPClientError as error:
+            raise RefusedError(f"{self._account.host} said: {error}") from None

@@ -1,0 +1,93 @@
+"""What the reconciler asks of a back end, and the values that pass between them."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+from filterd.errors import FilterdError
+
+SEEN = 1
+VALUED = 2  # answered or flagged
+
+
+class Role(StrEnum):
+    """In the order in which arrivals are read, which settles which copy a move is paired with."""
+
+    JUNK = "junk"
+    TRASH = "trash"
+    SENT = "sent"
+    INBOX = "inbox"
+    ARCHIVE = "archive"
+    FILED = "filed"
+    ALL = "all"  # a view of every message, such as Gmail's All Mail
+
+
+class MailboxError(FilterdError):
+    """The mailbox cannot be used just now. The connection is dropped and tried again."""
+
+
+class LoginError(MailboxError):
+    """Trying again soon would not help, and could get the account locked."""
+
+
+class RefusedError(MailboxError):
+    """One command was refused; the connection is still good."""
+
+
+@dataclass(frozen=True, slots=True)
+class Folder:
+    name: str
+    path: tuple[str, ...]
+    """The name split into levels, without the namespace's prefix."""
+    flags: frozenset[str] = frozenset()
+    """Special-use flags, in lower case and without the backslash."""
+
+
+class Window(NamedTuple):
+    """Which of a folder's messages are tracked. Keys mean something only within one epoch."""
+
+    epoch: str
+    floor: int
+
+
+class Details(NamedTuple):
+    arrived: float
+    size: int
+
+
+class Mailbox(Protocol):
+    """A message flagged as deleted does not exist for any of these. None alters a message."""
+
+    def open(self) -> None:
+        """Connect. It may be called again after `close`."""
+
+    def folders(self) -> list[Folder]: ...
+
+    def stamps(self, names: Sequence[str]) -> Mapping[str, Hashable]:
+        """For each folder, a cheap value that changes with its content. Left out if unreadable."""
+
+    def listing(self, name: str, window: Window | None) -> tuple[Window, dict[str, int]]:
+        """The key and flags of each message in the window, which is chosen anew if it is void."""
+
+    def details(self, name: str, keys: Sequence[str]) -> dict[str, Details]:
+        """Here and in `fetch`, a message that has gone meanwhile is left out."""
+
+    def fetch(self, name: str, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """The first `mime.MAX_BYTES` of each."""
+
+    def move(self, name: str, keys: Sequence[str], target: str) -> None: ...
+
+    def remove_original(self, name: str, key: str) -> None:
+        """The second half of a move by copying. Only for a message whose copy has been verified."""
+
+    def create_junk(self) -> str:
+        """Returns its name."""
+
+    def wait(self, seconds: float, names: Sequence[str]) -> None:
+        """Return when the time is up, or sooner if one of these folders may have changed."""
+
+    def wake(self) -> None:
+        """End a `wait`, from any thread."""
+
+    def close(self) -> None: ...

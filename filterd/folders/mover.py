@@ -1,0 +1,140 @@
+"""Carries out the journal's moves, so that a kill at any point neither loses nor doubles mail.
+
+A move is marked `started`, then tried, and is judged only by the next look at the folders:
+
+    the original is gone                       done
+    it is there, and so is an exact copy       remove the original
+    it is there alone                          try again
+"""
+
+import time
+from collections import defaultdict
+
+from filterd.folders.context import Context
+from filterd.folders.meaning import may_be_junked
+from filterd.folders.model import RefusedError, Role
+from filterd.store.copies import Copy
+from filterd.store.journal import Move, Reason, State
+
+RETRY_SECONDS = 30.0  # doubles with each refusal
+MAX_RETRY_SECONDS = 600.0
+_WHY = {Reason.LOOK_ALIKE: " after its look-alike", Reason.RETURN: " with its look-alike"}
+
+
+class Mover:
+    def __init__(self, context: Context, dry_run: bool) -> None:
+        self._context, self._dry_run = context, dry_run
+        self._tried: dict[int, tuple[float, float]] = {}  # by move: when, and the pause after it
+
+    def confirm(self) -> set[int]:
+        """After a look, and before pairing. Returns the ids of the copies that we moved."""
+        context, moved = self._context, []
+        started = context.journal.having(State.STARTED)
+        if not started:
+            return set()
+        with context.transaction():
+            for move in started:
+                copy = context.copies.by_id(move.copy)
+                if copy and copy.key:
+                    continue
+                if copy:
+                    # As far as we know it is in the target now. Turning up there teaches nothing,
+                    # and turning up anywhere else means that somebody took it out again.
+                    copy.role, copy.crossed, copy.keep_at = move.target, context.clock, None
+                    context.copies.save(copy)
+                moved.append(move)
+            context.journal.mark(moved, State.DONE, context.clock)
+        for move in moved:
+            self._tried.pop(move.id, None)
+            context.info(f"moved {self._what(move)}")
+        return {move.copy for move in moved}
+
+    def recover(self) -> bool:
+        """After pairing, deal with the started moves whose original is still there."""
+        context, claimed, acted = self._context, set[int](), False
+        for move in context.journal.having(State.STARTED):
+            copy = context.copies.by_id(move.copy)
+            if copy is None or copy.key is None:
+                continue
+            try:
+                twin = self._exact_copy(copy, move, claimed)
+                if twin is None:
+                    context.journal.mark([move], State.PLANNED)
+                    continue
+                claimed.add(twin.id)
+                if not self._dry_run and self._due(move):
+                    self._note_attempt(move)
+                    context.mailbox.remove_original(copy.folder, copy.key)
+                    acted = True
+            except RefusedError as error:
+                context.warn("move", f"cannot finish a move: {error}")
+        return acted
+
+    def carry_out(self) -> bool:
+        """Whether the mailbox was touched."""
+        context, planned = self._context, self._context.journal.having(State.PLANNED)
+        if not self._tried.keys() & {move.id for move in planned}:
+            context.warn("move", None)
+        batches: dict[tuple[str, str], dict[str, Move]] = defaultdict(dict)
+        cancelled = []
+        for move in filter(self._due, planned):
+            copy = context.copies.by_id(move.copy)
+            if copy is None or copy.key is None or not self._still_wanted(move, copy):
+                cancelled.append(move)
+                self._tried.pop(move.id, None)
+            elif self._dry_run:
+                context.info(f"would move {self._what(move)}")
+                self._tried[move.id] = (0.0, float("inf"))
+            else:
+                self._note_attempt(move)
+                batches[copy.folder, move.target][copy.key] = move
+        context.journal.mark(cancelled, State.CANCELLED)
+        for (source, role), moves in batches.items():
+            try:
+                target = context.folder(role) or self._create_junk()
+                context.journal.mark(moves.values(), State.STARTED)
+                context.mailbox.move(source, list(moves), target)
+            except RefusedError as error:
+                context.warn("move", f"cannot move mail out of {source}, and will retry: {error}")
+        return bool(batches)
+
+    def _create_junk(self) -> str:
+        name = self._context.mailbox.create_junk()
+        self._context.roles[name] = Role.JUNK
+        self._context.info(f"created the folder {name}")
+        return name
+
+    def _still_wanted(self, move: Move, copy: Copy) -> bool:
+        if move.reason not in (Reason.SPAM, Reason.LOOK_ALIKE):
+            return True
+        rescued = self._context.profile.ledger.rescued(move.identity)
+        return may_be_junked(copy, time.time()) and not rescued
+
+    def _exact_copy(self, copy: Copy, move: Move, claimed: set[int]) -> Copy | None:
+        """One that has come to the target, and that no other move accounts for."""
+        for twin in self._context.copies.of(move.identity):
+            unmatched = twin.key and twin.tick is not None and twin.id not in claimed
+            if unmatched and twin.role == move.target and self._raw(twin) == self._raw(copy):
+                return twin
+        return None
+
+    def _raw(self, copy: Copy) -> tuple[bytes, int]:
+        for _, raw in self._context.mailbox.fetch(copy.folder, [str(copy.key)]):
+            return raw, copy.size
+        raise RefusedError(f"a message in {copy.folder} cannot be fetched")
+
+    def _due(self, move: Move) -> bool:
+        return move.id not in self._tried or time.monotonic() >= sum(self._tried[move.id])
+
+    def _note_attempt(self, move: Move) -> None:
+        _, pause = self._tried.get(move.id, (0.0, RETRY_SECONDS / 2))
+        self._tried[move.id] = (time.monotonic(), min(2 * pause, MAX_RETRY_SECONDS))
+
+    def _what(self, move: Move) -> str:
+        target = self._context.folder(move.target) or "Junk"
+        return f"to {target}{_WHY.get(Reason(move.reason), '')}: {move.about}"
+
+    def reconnected(self) -> None:
+        """What failed with the old connection need not wait."""
+        if not self._dry_run:
+            self._tried.clear()

@@ -1,0 +1,121 @@
+"""Matches a copy that left one folder with a copy that came to another, and so finds the moves.
+
+Only folder contents count, never the commands that a client used. The halves of a move may be seen
+in either order, up to PAIR_SECONDS apart on the account's clock.
+"""
+
+import time
+from collections import defaultdict
+
+from filterd.folders.arrivals import unread_twins
+from filterd.folders.context import Context
+from filterd.folders.meaning import keep_at, lesson_of
+from filterd.folders.model import Role
+from filterd.store.copies import Copy, Todo
+from filterd.store.journal import State
+
+PAIR_SECONDS = 300.0  # a client may upload for minutes before it deletes the originals
+QUICK_SECONDS = 15.0  # "straight back"
+MESSAGE_BOUNCES = 3  # people undo a drag, and redo it; they do not go on
+ACCOUNT_BOUNCES = 10  # of our moves in a row
+LESSONS = (Todo.SPAM, Todo.HAM, Todo.WEAK_HAM)
+_FIGHT = (
+    "another filter keeps throwing mail straight back into or out of Junk, so filterd does not"
+    " learn from those moves; look for a rule in your mail clients or on the server"
+)
+
+
+def pair_up(context: Context) -> None:
+    halves = context.copies.halves()
+    gone = {copy.id: copy for copy in halves if copy.key is None}
+    came = {copy.id: copy for copy in halves if copy.key is not None and copy.identity}
+    if not gone or not came:
+        return
+    by_identity = defaultdict(list)
+    for old in gone.values():
+        by_identity[old.identity].append(old)
+    candidates = []
+    for new in came.values():
+        twins = unread_twins(context, new) if None in by_identity else []
+        olds = by_identity[new.identity] + [gone[twin.id] for twin in twins if twin.id in gone]
+        candidates += [(old, new) for old in olds if old.id < new.id]
+    with context.transaction():
+        for old, new in sorted(candidates, key=_likeliest):
+            if old.id in gone and new.id in came:
+                del gone[old.id], came[new.id]
+                _moved(context, old, new)
+
+
+def find_archived(context: Context) -> None:
+    """Mail that is now only in All Mail was archived. For after a look at every folder."""
+    for old in context.copies.halves():
+        if old.key or old.tick == context.clock or old.role not in (Role.INBOX, Role.JUNK):
+            continue
+        twins = [twin for twin in context.copies.arrived_with(old, any_size=False) if twin.key]
+        views = [twin for twin in twins if twin.role == Role.ALL]
+        if not views or any(twin.role in (Role.INBOX, Role.JUNK, Role.TRASH) for twin in twins):
+            continue
+        new = views[0]
+        if old.role == Role.INBOX or new.id > old.id:  # All Mail holds no spam, so it must be new
+            new.identity = old.identity
+            with context.transaction():
+                _moved(context, old, new)
+
+
+def lingering(context: Context, halves: list[Copy]) -> set[str]:
+    """The folders that hold the original of a fresh copy, and may yet flag it as deleted."""
+    came = {copy.identity: copy.id for copy in halves if copy.key}
+    return {
+        twin.folder
+        for identity, number in came.items()
+        for twin in (context.copies.of(identity) if identity else ())
+        if twin.key and twin.id < number and twin.role != Role.ALL
+    }
+
+
+def _likeliest(pair: tuple[Copy, Copy]) -> tuple[bool, ...]:
+    """With several copies about, prefer the reading that teaches nothing."""
+    old, new = pair
+    unknown, view = old.identity is None, old.role == Role.ALL
+    return old.role != new.role, new.role != Role.TRASH, view, unknown, old.size != new.size
+
+
+def _moved(context: Context, old: Copy, new: Copy) -> None:
+    lesson = lesson_of(old.role, new.role)
+    new.tick, new.keep_at, new.crossed, new.bounces = None, old.keep_at, old.crossed, old.bounces
+    new.keep_at = keep_at(new, old.flags, time.time())
+    if lesson in (Todo.SPAM, Todo.HAM):
+        quick = old.crossed is not None and context.clock - old.crossed < QUICK_SECONDS
+        new.crossed, new.bounces = context.clock, old.bounces + quick
+        if quick and _another_filter(context, new):
+            context.warn("fight", _FIGHT)
+            lesson = None
+    elif old.todo in LESSONS and (lesson is None or old.todo == Todo.HAM):
+        lesson = Todo(old.todo)  # it moved on before we had fetched it for the last lesson
+    new.todo = lesson
+    context.copies.delete(old)
+    context.copies.save(new)
+
+
+def _another_filter(context: Context, copy: Copy) -> bool:
+    journal = context.journal
+    if copy.bounces == 1 and copy.role != Role.JUNK:
+        settled = context.clock - QUICK_SECONDS
+        ours = [
+            move for move in journal.of(copy.identity, State.DONE) if (move.tick or 0) > settled
+        ]
+        journal.mark(ours, State.THROWN_BACK)
+        run = journal.thrown_back_run(settled)
+        if ours and len(run) >= ACCOUNT_BOUNCES:
+            for move in run[-ACCOUNT_BOUNCES:]:  # the first few had passed for the user's
+                _retract(context, move.identity)
+            return True
+    return copy.bounces >= MESSAGE_BOUNCES
+
+
+def _retract(context: Context, identity: str) -> None:
+    context.profile.ledger.remove(identity, "another filter")
+    for copy in context.copies.of(identity):
+        if copy.todo == Todo.HAM:
+            copy.todo = None
+            context.copies.save(copy)

@@ -1,0 +1,127 @@
+"""Keeps one account's folders, the ledger and the journal in step, whatever the back end.
+
+One cycle: look (survey), confirm our moves, read what came (arrivals), match comings with goings
+(pairing), teach (lessons), move (mover). Each step stores its result and what it leaves for the
+next in one transaction, so a cycle may be cut short anywhere.
+"""
+
+import time
+from collections.abc import Callable
+
+from filterd.config import Account
+from filterd.engine import Filter
+from filterd.folders import arrivals, history, lessons, pairing
+from filterd.folders.context import Context
+from filterd.folders.model import Mailbox, Role
+from filterd.folders.mover import Mover
+from filterd.folders.survey import Survey
+
+EVERYWHERE_SECONDS = 60.0  # between looks at the quiet folders; a drag brings one on at once
+DISTRUST_SECONDS = 900.0
+MAX_STEP = 60.0  # the most that the account's clock advances at once
+SLICE_SECONDS = 1.0  # of backlog between two looks, at least
+HEAD_START_SECONDS = 30.0  # the first start learns this long before new mail is scored
+
+
+class Reconciler:
+    def __init__(
+        self,
+        account: Account,
+        profile: Filter,
+        mailbox: Mailbox,
+        dry_run: bool = False,
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> None:
+        """`progress` hears of the first start, and may raise to interrupt it."""
+        self.context = Context(account, profile, mailbox)
+        self._survey, self._mover = Survey(self.context), Mover(self.context, dry_run)
+        self._progress = progress
+        self._history_size = 0
+        self.learning = True
+        """Whether the first start may have more to read."""
+        self._caught_up_at: float | None = None
+        self._everywhere_at = self._distrust_at = 0.0
+        self._unpaired = True
+        self._lingering: set[str] = set()
+
+    def connected(self) -> None:
+        """Call this each time that the mailbox has been opened."""
+        context = self.context
+        if context.copies.started(context.account.origin) is None:
+            self._progress(0, 0)
+            self._survey.first_look()
+        context.started, clock = context.copies.started(context.account.origin) or (0.0, 0.0)
+        context.clock = max(context.clock, clock + MAX_STEP)
+        self._everywhere_at = self._distrust_at = 0.0
+        self._unpaired = self.learning = True
+        self._mover.reconnected()
+        self._look(time.monotonic())
+        self._everywhere_at = 0.0
+        self._learn_history(HEAD_START_SECONDS)
+
+    def cycle(self) -> bool:
+        """Whether it did something, so that the next cycle should follow at once."""
+        context, began = self.context, time.monotonic()
+        if self._caught_up_at is not None:
+            context.clock += min(began - self._caught_up_at, MAX_STEP)
+            self._caught_up_at = None
+        self._look(began)
+        busy = self._survey.changed
+        self._unpaired |= busy
+
+        # The longer a look takes, the more backlog is done between two of them.
+        deadline = time.monotonic() + max(SLICE_SECONDS, 5 * (time.monotonic() - began))
+        queue = arrivals.queue(context)
+        while queue and time.monotonic() < deadline:
+            arrivals.read(context, queue[: arrivals.CHUNK])
+            del queue[: arrivals.CHUNK]
+            busy = self._unpaired = True
+        if not queue:
+            busy |= self._judge()
+            self._caught_up_at = time.monotonic()
+        busy |= self._mover.carry_out()
+        if self.learning:
+            self._learn_history(SLICE_SECONDS)
+        return busy or self.learning
+
+    def _look(self, now: float) -> None:
+        survey = self._survey
+        survey.begin()
+        if now >= self._distrust_at:
+            self._distrust_at, self.learning = now + DISTRUST_SECONDS, True
+            survey.distrust_stamps()
+            self.context.journal.prune()
+        survey.look(now >= self._everywhere_at, self._lingering)
+        if survey.departed - self._mover.confirm():  # where did it go?
+            survey.look(everywhere=True)
+            self._mover.confirm()
+        if survey.everywhere:
+            self._everywhere_at = now + EVERYWHERE_SECONDS
+
+    def _judge(self) -> bool:
+        """Only once every arrival has been read, or one half of a move could be missing."""
+        context, survey, busy = self.context, self._survey, False
+        if self._unpaired:
+            pairing.pair_up(context)
+        if survey.complete and context.folder(Role.ALL):
+            pairing.find_archived(context)
+        if survey.everywhere:
+            context.copies.expire(context.clock - pairing.PAIR_SECONDS)
+        if self._unpaired or survey.everywhere:
+            halves = context.copies.halves()
+            self._lingering = pairing.lingering(context, halves)
+            if self._unpaired and any(half.tick == context.clock for half in halves):
+                self._everywhere_at = 0.0  # the other half may be in a quiet folder
+        self._unpaired = False
+        busy |= self._mover.recover()
+        return lessons.teach(context) or busy
+
+    def _learn_history(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for left in history.learn(self.context):
+            self._history_size = max(self._history_size, left)
+            if self._history_size:
+                self._progress(self._history_size - left, self._history_size)
+            if left and time.monotonic() > deadline:
+                return
+        self.learning, self._history_size = False, 0

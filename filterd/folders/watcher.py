@@ -1,0 +1,111 @@
+"""The worker for one account: connects, runs the reconciler, and retries with back-off."""
+
+import logging
+import threading
+import time
+from contextlib import closing
+
+from filterd.config import Account
+from filterd.engine import Engine
+from filterd.errors import FilterdError
+from filterd.folders.imap import Imap
+from filterd.folders.maildir import Maildir
+from filterd.folders.model import LoginError, Mailbox, MailboxError
+from filterd.folders.reconciler import Reconciler
+from filterd.folders.survey import HOT
+from filterd.store.health import Health
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 3.0  # for what no push reports, such as a drag from Archive to Junk
+RETRY_SECONDS = (1.0, 120.0)  # the first pause, which doubles, and the longest
+LOGIN_RETRY_SECONDS = (5.0, 1800.0)
+STEADY_SECONDS = 10.0  # a connection that drops after this long is simply made again
+STUCK_SECONDS = 900.0  # every network call times out long before
+
+
+class _StopError(Exception):
+    pass
+
+
+def mailbox_for(account: Account) -> Mailbox:
+    return Maildir(account.maildir) if account.maildir else Imap(account)
+
+
+class AccountWatcher(threading.Thread):
+    def __init__(self, account: Account, engine: Engine, dry_run: bool = False) -> None:
+        super().__init__(name=f"account {account.name}", daemon=True)
+        self._health = Health(engine.database, self.name)
+        self._mailbox = mailbox_for(account)
+        self._reconciler = Reconciler(
+            account, engine.profile(account.profile), self._mailbox, dry_run, self._progress
+        )
+        self._stopping = threading.Event()
+        self._due = time.monotonic()  # of the next sign of life
+        self._working_since: float | None = None
+        self._announced = False
+
+    def run(self) -> None:
+        failures, last_bug = 0, ""
+        while not self._stopping.is_set():
+            first, longest = RETRY_SECONDS
+            try:
+                with closing(self._mailbox):
+                    self._watch()
+            except _StopError:
+                return
+            except Exception as error:
+                since, self._working_since = self._working_since, None
+                if since is not None and time.monotonic() - since > STEADY_SECONDS:
+                    failures = 0
+                    if isinstance(error, MailboxError):
+                        continue  # servers end long connections as a matter of course
+                if isinstance(error, LoginError):
+                    first, longest = LOGIN_RETRY_SECONDS
+                elif not isinstance(error, FilterdError | OSError) and repr(error) != last_bug:
+                    last_bug = repr(error)
+                    log.exception("%s: unexpected failure", self.name)
+                self._announced = False
+                self._health.report("error", f"{error}; retrying")
+                pause, failures = min(first * 2 ** min(failures, 20), longest), failures + 1
+                self._due = time.monotonic() + pause
+                self._stopping.wait(pause)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._mailbox.wake()
+
+    def stuck(self) -> bool:
+        return not self.is_alive() or time.monotonic() > self._due + STUCK_SECONDS
+
+    def _watch(self) -> None:
+        reconciler, context = self._reconciler, self._reconciler.context
+        self._mailbox.open()
+        reconciler.connected()
+        while not self._stopping.is_set():
+            busy = reconciler.cycle()
+            self._due = time.monotonic()
+            self._working_since = self._working_since or self._due
+            if not reconciler.learning:
+                self._report()
+            if not busy:
+                hot = [name for name, role in context.roles.items() if role in HOT]
+                self._mailbox.wait(POLL_SECONDS, hot)
+
+    def _report(self) -> None:
+        context = self._reconciler.context
+        if not self._announced:
+            self._announced = True
+            held = context.profile.ledger.counts()
+            context.info(f"watching, with {held['ham']:,} ham and {held['spam']:,} spam learned")
+        warnings = "; ".join(context.warnings)
+        self._health.report("warning" if warnings else "ok", warnings)
+
+    def _progress(self, done: int, total: int) -> None:
+        if self._stopping.is_set():
+            raise _StopError
+        self._due = time.monotonic()
+        how_far = (
+            f"learning from {total:,} messages, {100 * done // total // 10 * 10}%" if total else ""
+        )
+        self._health.report("learning", f"first start: {how_far or 'listing the folders'}")

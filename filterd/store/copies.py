@@ -1,0 +1,173 @@
+"""What we know of one account's folders: each copy of a message that is, or lately was, in one."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from operator import attrgetter
+
+from filterd.store.database import Database
+
+KEEP_GONE_DAYS = 30  # longer than mail counts as recent, so that it is never taken for new
+
+
+class Todo(StrEnum):
+    """Why a copy still has to be fetched."""
+
+    ARRIVAL = "arrival"
+    RESYNC = "resync"  # its folder was renumbered: find out what it is, and learn nothing
+    SPAM = "spam"
+    HAM = "ham"
+    WEAK_HAM = "weak-ham"
+    OLD_SPAM = "old-spam"  # these four were there at the first start
+    OLD_HAM = "old-ham"
+    OLD_SENT = "old-sent"
+    OLD = "old"
+
+
+@dataclass(slots=True)
+class Copy:
+    id: int
+    folder: str
+    key: str | None
+    """Its UID or file name; None once it has left the folder."""
+    role: str
+    flags: int
+    arrived: float
+    size: int
+    since: float
+    """When we saw it come or, if it has, leave."""
+    todo: str | None = None
+    tick: float | None = None
+    """The account's clock when it came or left, for as long as that may be half of a move."""
+    identity: str | None = None
+    receipts: str = ""
+    """Checksums of its first Received headers, which tell a second delivery from a copy."""
+    keep_at: float | None = None
+    """When it starts to count as kept."""
+    crossed: float | None = None
+    """The account's clock when the message last went into or out of Junk."""
+    bounces: int = 0
+    """How often it did that straight after going the other way."""
+    attempts: int = 0
+    retry_at: float = 0.0
+
+
+_NAMES = [each.name for each in fields(Copy)]
+_values = attrgetter(*_NAMES[1:])
+
+
+class Copies:
+    def __init__(self, database: Database, account: str) -> None:
+        self.database, self.account = database, account
+
+    def started(self, origin: str) -> tuple[float, float] | None:
+        """When this mailbox was first seen, and its clock. None before the first start."""
+        sql = "SELECT started, clock FROM accounts WHERE name = ? AND origin = ?"
+        rows = self.database.read(sql, (self.account, origin))
+        return (rows[0][0], rows[0][1]) if rows else None
+
+    def start_over(self, origin: str, started: float) -> None:
+        with self.database.transaction():
+            for table in ("copies", "folders", "moves"):
+                self.database.write(f"DELETE FROM {table} WHERE account = ?", (self.account,))
+            self.database.write("DELETE FROM accounts WHERE name = ?", (self.account,))
+            self.database.write(
+                "INSERT INTO accounts (name, origin, started) VALUES (?, ?, ?)",
+                (self.account, origin, started),
+            )
+
+    def set_clock(self, clock: float) -> None:
+        self.database.write("UPDATE accounts SET clock = ? WHERE name = ?", (clock, self.account))
+
+    def folders(self) -> dict[str, tuple[str, str, int]]:
+        """Each folder's role, epoch and floor."""
+        sql = "SELECT name, role, epoch, floor FROM folders WHERE account = ?"
+        return {row[0]: row[1:] for row in self.database.read(sql, (self.account,))}
+
+    def set_folder(self, name: str, role: str, epoch: str, floor: int) -> None:
+        self.database.write(
+            "INSERT INTO folders VALUES (?, ?, ?, ?, ?)", (self.account, name, role, epoch, floor)
+        )
+
+    def drop_folder(self, name: str) -> None:
+        """Its messages count as seen, but their going is no move."""
+        where, values = "WHERE account = ? AND folder = ?", (self.account, name)
+        with self.database.transaction():
+            self.database.write("DELETE FROM folders WHERE account = ? AND name = ?", values)
+            self.database.write(f"DELETE FROM copies {where} AND identity IS NULL", values)
+            self.database.write(
+                f"UPDATE copies SET key = NULL, todo = NULL, tick = NULL, keep_at = NULL, since = ?"
+                f" {where} AND key IS NOT NULL",
+                (time.time(), *values),
+            )
+
+    def flags(self, folder: str) -> dict[str, int]:
+        sql = "SELECT key, flags FROM copies WHERE account = ? AND folder = ? AND key IS NOT NULL"
+        return dict(self.database.read(sql, (self.account, folder)))
+
+    def add(self, copies: Iterable[Copy]) -> None:
+        self.database.write_many(
+            f"INSERT INTO copies (account, {', '.join(_NAMES[1:])})"
+            f" VALUES ({', '.join('?' * len(_NAMES))})",
+            [(self.account, *_values(copy)) for copy in copies],
+        )
+
+    def save(self, *copies: Copy) -> None:
+        self.database.write_many(
+            f"UPDATE copies SET {' = ?, '.join(_NAMES[1:])} = ? WHERE id = ?",
+            [(*_values(copy), copy.id) for copy in copies],
+        )
+
+    def delete(self, copy: Copy) -> None:
+        self.database.write("DELETE FROM copies WHERE id = ?", (copy.id,))
+
+    def by_id(self, number: int) -> Copy | None:
+        return next(iter(self._select("id = ?", number)), None)
+
+    def by_key(self, folder: str, key: str) -> Copy:
+        return self._select("folder = ? AND key = ?", folder, key)[0]
+
+    def of(self, identity: str) -> list[Copy]:
+        """Those that have left, too."""
+        return self._select("identity = ?", identity)
+
+    def arrived_with(self, copy: Copy, any_size: bool) -> list[Copy]:
+        """The other copies that were delivered at the same moment."""
+        sizes = (0, 1 << 62) if any_size else (copy.size, copy.size)
+        where = "arrived = ? AND size BETWEEN ? AND ? AND id != ? LIMIT 1000"
+        return self._select(where, copy.arrived, *sizes, copy.id)
+
+    def waiting(self, *todos: Todo) -> list[Copy]:
+        marks = ", ".join("?" * len(todos))
+        where = f"todo IN ({marks}) AND key IS NOT NULL AND retry_at <= ?"
+        return self._select(where, *todos, time.time())
+
+    def halves(self) -> list[Copy]:
+        """The comings and goings that have not been matched into moves."""
+        return self._select("tick IS NOT NULL")
+
+    def kept(self) -> list[Copy]:
+        return self._select("keep_at <= ? AND key IS NOT NULL AND todo IS NULL", time.time())
+
+    def newest(self, folder: str, since: float) -> list[Copy]:
+        where = "arrived >= ? AND folder || '' = ? AND key IS NOT NULL ORDER BY arrived DESC"
+        return self._select(where, since, folder)
+
+    def expire(self, tick: float) -> None:
+        """Give up on the halves from before `tick`, and forget what left long ago."""
+        with self.database.transaction():
+            self.database.write(
+                "UPDATE copies SET tick = NULL WHERE account = ? AND tick < ? AND NOT EXISTS"
+                " (SELECT 1 FROM moves WHERE moves.account = copies.account"
+                " AND moves.identity = copies.identity AND state = 'started')",
+                (self.account, tick),
+            )
+            self.database.write(
+                "DELETE FROM copies WHERE account = ? AND key IS NULL AND since < ?",
+                (self.account, time.time() - KEEP_GONE_DAYS * 86400),
+            )
+
+    def _select(self, where: str, *values: object) -> list[Copy]:
+        sql = f"SELECT {', '.join(_NAMES)} FROM copies WHERE account = ? AND {where}"
+        return [Copy(*row) for row in self.database.read(sql, (self.account, *values))]
