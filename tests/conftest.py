@@ -1,0 +1,33 @@
+import os
+import shutil
+
+import pytest
+from dovecot import Dovecot
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def require(*programs):
+    """Skip a test whose real server is missing. In CI nothing is skipped."""
+    missing = [name for name in programs if not shutil.which(name)]
+    if missing or os.geteuid() != 0:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"needs root and {', '.join(programs)}: see the install line of `make test`")
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    """No test reads or writes the real user's config or state."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg-config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
+    monkeypatch.delenv("FILTERD_CONFIG", raising=False)
+
+
+@pytest.fixture(scope="session")
+def dovecot():
+    """One server for the session; each test takes a user name of its own."""
+    require("dovecot")
+    with Dovecot() as server:
+        yield server
