@@ -1,21 +1,29 @@
 """One profile's model. It is a pure function of the lessons applied to it and their order."""
 
-from collections.abc import Callable, Mapping, Sequence
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from operator import mul
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from filterd.learn.features import SLOTS, VIEWS, Features
+from filterd.learn import explain, mix
+from filterd.learn.bayes import Bayes
+from filterd.learn.corrections import Correction, Corrections
+from filterd.learn.features import Features
+from filterd.learn.svm import Recall, Svm
+from filterd.learn.threshold import CAUTION, SPAM, UNSURE, points, threshold
 from filterd.mail import Message
 
-VERSION = 1  # raise it when features or learners change: saved models are then rebuilt
+VERSION = 2  # raise it when features or learners change: saved models are then rebuilt
 Hits = Sequence[tuple[str, float]]
 """The name and written weight of each weighted rule that hit."""
-Recall = Callable[[int], Features]
-"""The features of an example that the model holds, by its key."""
+
+SAID, WEAK, DOUBTED = 3.0, 1.5, 0.5
+CONTRARY = 0.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,51 +31,128 @@ class Judgement:
     score: float
     spam_above: float
     unsure_above: float
+    correction: str = ""
+    """Says which of the user's corrections settled it, if one did."""
 
 
 class Model:
     def __init__(self) -> None:
-        self.weights = np.zeros(len(VIEWS) * SLOTS, np.float32)
-        self.duals: dict[int, NDArray[np.float32]] = {}
-
-    def _margins(self, features: Features) -> NDArray[np.float32]:
-        values, bounds = self.weights.take(features.slots), features.bounds
-        sums = [values[a:b].sum() / max(b - a, 1) ** 0.5 for a, b in pairwise(bounds)]
-        return np.array(sums, np.float32)
-
-    def _add(self, features: Features, steps: NDArray[np.float32]) -> None:
-        sizes = np.diff(features.bounds)
-        self.weights[features.slots] += np.repeat(steps / np.maximum(sizes, 1) ** 0.5, sizes)
+        self.svm, self.bayes = Svm(), Bayes()
+        self.history, self.corrections = mix.History(), Corrections()
+        self.labels: dict[int, bool] = {}
+        self.counts = [0, 0]
+        """The ham and the spam held."""
+        self._fitted: tuple[list[float], float] | None = None
+        self._rule_counts: list[Counter[str]] | None = None
 
     def judge(self, features: Features, hits: Hits, caution: str) -> Judgement:
-        score = 3 * float(self._margins(features).sum()) + sum(weight for _, weight in hits)
-        return Judgement(score, 5.0, 1.0)
+        shares, limit = self._fit()
+        margin = sum(map(mul, shares, self._margins(features)))
+        learned, note = points(margin, limit + CAUTION[caution]), ""
+        if margin > 0 and learned < SPAM + 1 and self.corrections.campaign(features):
+            learned, note = SPAM + 1, "It is much like a message that you marked as spam"
+        weights = [(name, self.rule_weight(name, written)) for name, written in hits]
+        score = learned + sum(weight for _, weight in weights)
+        if score >= UNSURE and (rescue := self.corrections.rescue(features)):
+            # Only what is new in this message still counts against it.
+            score = min(learned, 0) + sum(w for n, w in weights if w < 0 or n not in rescue.rules)
+            note = "You marked an earlier message from this sender as good"
+        return Judgement(score, SPAM, UNSURE, note)
 
-    def explain(self, message: Message, features: Features, hits: Hits) -> list[str]:
-        """What the learners saw, in a reader's words, strongest first."""
-        return []
+    def explain(
+        self, message: Message, features: Features, hits: Hits, caution: str = "normal"
+    ) -> list[str]:
+        """What the learners saw, in a reader's words, strongest first. Never empty."""
+        if not self.labels:
+            return ["Nothing has been learned yet, so only the rules count"]
+        shares, limit = self._fit()
+        parts = list(map(mul, shares, self._margins(features)))
+        margin = sum(parts)
+        scale = points(margin, limit + CAUTION[caution]) / margin if margin else 0
+        headers, wording = scale * parts[0], scale * sum(parts[1:])
+        note = self.judge(features, hits, caution).correction
+        lines = [note] if note else []
+        lines += explain.reasons(message, headers, wording, self.svm, self.bayes)
+        if not self.counts[0]:
+            lines.append("No good mail has been learned yet, so resembling spam counts for nothing")
+        return lines or ["It resembles neither your spam nor your good mail"]
 
     def rule_weight(self, name: str, written: float) -> float:
         """What a hit of this rule adds to the score now."""
-        return written
+        if self._rule_counts is None:
+            self._rule_counts = self.history.rule_counts()
+        ham, spam = self._rule_counts
+        return mix.adapted(written, ham[name], spam[name])
 
     def learn(
         self, key: int, features: Features, hits: Hits, spam: bool, weak: bool, recall: Recall
     ) -> None:
+        """Keys rise from one lesson to the next."""
+        margins, rules = self._margins(features), [name for name, _ in hits]
         sign = 1 if spam else -1
-        self.duals[key] = sign * np.clip(1 - sign * self._margins(features), 0, 1)
-        self._add(features, self.duals[key])
+        agreed = sign * sum(margins) / len(margins)
+        limit = SAID if not weak else WEAK if agreed > -CONTRARY else DOUBTED
+        self.labels[key] = spam
+        self.counts[spam] += 1
+        self.svm.learn(key, features, sign * limit, self.counts, recall)
+        self.bayes.count(features.slots.astype(np.intp), spam, 1)
+        self.history.add(key, spam, weak, margins, rules)
+        if not weak and (spam or agreed <= 0.2 or any(weight > 0 for _, weight in hits)):
+            self.corrections.add(key, features, spam, rules)
+        self._fitted = self._rule_counts = None
 
     def unlearn(self, key: int, recall: Recall) -> None:
-        self._add(recall(key), -self.duals.pop(key))
+        spam = self.labels.pop(key)
+        self.counts[spam] -= 1
+        self.svm.unlearn(key, recall)
+        self.bayes.count(recall(key).slots.astype(np.intp), spam, -1)
+        self.history.remove(key, spam)
+        self.corrections.remove(key, spam)
+        self._fitted = self._rule_counts = None
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        keys, duals = np.array(list(self.duals)), np.array(list(self.duals.values()))
-        return {"weights": self.weights, "keys": keys, "duals": duals}
+        small = {
+            "totals": self.bayes.totals,
+            "replayed": list(self.svm.replayed.items()),
+            "hits": list(self.history.hits.items()),
+            "corrections": self.corrections.kept,
+        }
+        return {
+            "weights": self.svm.weights,
+            "shares": np.array([[key, *row] for key, row in self.svm.shares.items()], np.int64),
+            "counts": self.bayes.counts,
+            "keys": np.fromiter(self.labels, np.int64),
+            "labels": np.fromiter(self.labels.values(), bool),
+            "ham": self.history.rows[0],
+            "spam": self.history.rows[1],
+            "rescued": self.corrections.sketches[0],
+            "junked": self.corrections.sketches[1],
+            "small": np.frombuffer(json.dumps(small).encode(), np.uint8),
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        model = cls()
-        model.weights = arrays["weights"]
-        model.duals = dict(zip(arrays["keys"].tolist(), arrays["duals"], strict=True))
+        model, small = cls(), json.loads(arrays["small"].tobytes())
+        labels = arrays["labels"].tolist()
+        model.labels = dict(zip(arrays["keys"].tolist(), labels, strict=True))
+        model.counts = [labels.count(False), labels.count(True)]
+        model.svm.weights, model.svm.replayed = arrays["weights"], dict(small["replayed"])
+        model.svm.shares = {key: row for key, *row in arrays["shares"].tolist()}
+        model.bayes.counts, model.bayes.totals = arrays["counts"], small["totals"]
+        model.history.rows = [arrays["ham"], arrays["spam"]]
+        model.history.hits = dict(small["hits"])
+        model.corrections.kept = [[Correction(*it) for it in kept] for kept in small["corrections"]]
+        model.corrections.sketches = [arrays["rescued"], arrays["junked"]]
         return model
+
+    def _margins(self, features: Features) -> list[float]:
+        slots = features.slots.astype(np.intp)
+        return [*self.svm.margins(slots, features.bounds), self.bayes.margin(slots)]
+
+    def _fit(self) -> tuple[list[float], float]:
+        """The mix and the threshold. Put off until a score needs them, so bulk training is fast."""
+        if self._fitted is None:
+            shares, ham = self.history.shares(), self.history.rows[0]
+            limit = threshold(ham[:, mix.MARGINS] @ shares, ham[:, mix.WEAK] > 0)
+            self._fitted = shares.tolist(), limit
+        return self._fitted

@@ -15,9 +15,14 @@ EXCERPT_TEXT = 8000  # characters; the learner reads fewer, the rest serves rule
 EXCERPT_HEADER = 4000  # characters of any one header
 EXCERPT_HEADERS = 16000  # characters of all the headers that are not essential
 EXCERPT_ITEMS = 100  # link hosts, attachments
-ESSENTIAL = frozenset(
-    ("from", "to", "cc", "reply-to", "subject", "date", "message-id", "in-reply-to", "references")
-)
+# An excerpt keeps these whatever else the message holds. The learner reads no others.
+ESSENTIAL = frozenset((
+    "from", "to", "cc", "reply-to", "subject", "date", "message-id", "in-reply-to", "references",
+    "sender", "return-path", "list-id", "list-unsubscribe", "precedence", "auto-submitted",
+    "x-mailer", "user-agent", "x-mimeole", "x-priority", "organization", "mime-version",
+    "content-type", "content-transfer-encoding", "dkim-signature", "authentication-results",
+    "received",
+))  # fmt: skip
 _NOT_WORDS = re.compile(r"[\W_]+")
 
 

@@ -1,0 +1,68 @@
+"""The user's latest corrections, so that one drag settles the next message like it.
+
+The SVM usually sees to that alone, but not while little ham holds its threshold high, nor against
+a rule. Likeness is the share of two messages' slots that they have in common, estimated by MinHash.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from filterd.learn.features import SLOTS, Features
+
+KEPT = 64
+SIZE = 64
+SAME_WORDS = 0.45
+SAME_HEADERS = 0.4
+_BINS = np.arange(0, SLOTS, SLOTS // SIZE, dtype=np.uint32)
+
+
+class Correction(NamedTuple):
+    key: int
+    sender: str
+    rules: list[str]
+
+
+class Corrections:
+    def __init__(self) -> None:
+        self.kept: list[list[Correction]] = [[], []]
+        """Of ham, then of spam; the latest first."""
+        self.sketches = [np.empty((0, SIZE), np.uint16) for _ in self.kept]
+        """Of the headers of each ham, then of the words of each spam."""
+
+    def add(self, key: int, features: Features, spam: bool, rules: list[str]) -> None:
+        self.kept[spam] = [Correction(key, features.sender, rules), *self.kept[spam]][:KEPT]
+        self.sketches[spam] = np.vstack((_sketch(features, spam), self.sketches[spam]))[:KEPT]
+
+    def remove(self, key: int, spam: bool) -> None:
+        stays = [at for at, each in enumerate(self.kept[spam]) if each.key != key]
+        self.kept[spam] = [self.kept[spam][at] for at in stays]
+        self.sketches[spam] = self.sketches[spam][stays]
+
+    def campaign(self, features: Features) -> bool:
+        """Whether it is worded like a message that the user junked."""
+        return bool((self._likeness(features, True) >= SAME_WORDS).any())
+
+    def rescue(self, features: Features) -> Correction | None:
+        """The rescue of a message that came the same way from the same address, unless the user
+        has junked that sender since. An address alone is too easily forged.
+        """
+        ham, spam = self.kept
+        for at, each in enumerate(ham):
+            if each.sender and each.sender == features.sender:
+                if any(it.sender == each.sender and it.key > each.key for it in spam):
+                    return None
+                if self._likeness(features, False)[at] >= SAME_HEADERS:
+                    return each
+        return None
+
+    def _likeness(self, features: Features, spam: bool) -> NDArray[np.float64]:
+        same: NDArray[np.float64] = (self.sketches[spam] == _sketch(features, spam)).sum(1) / SIZE
+        return same
+
+
+def _sketch(features: Features, spam: bool) -> NDArray[np.uint16]:
+    view = 2 if spam else 0
+    slots = features.slots[features.bounds[view] : features.bounds[view + 1]]
+    return slots.take(slots.searchsorted(_BINS + view * SLOTS), mode="wrap").astype(np.uint16)
