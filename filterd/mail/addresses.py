@@ -2,21 +2,39 @@
 
 import re
 
-MAX_HEADER = 20_000  # characters: several hundred recipients
-MAX_FROM = 2000
+MAX_FROM = 2000  # characters of a From header that are read
 
 _DECORATION = re.compile(r'"(?:[^"\\]|\\.){0,500}+"(?!@)|\([^()]*+\)|=\?[^?\s]++\?.\?[^?]*+\?=')
 _PART = r"[^\s<>,;:@()\[\]\\]"
-_ADDRESS = re.compile(rf"(?<!{_PART})({_PART}{{1,128}}+@{_PART}{{1,255}}+)(>?)")
+_ADDRESS = re.compile(rf"(?<!{_PART})({_PART}{{1,128}}+@{_PART}{{1,255}}+)(\s*+>)?")
+_USUAL = re.compile(r'(?:"([^"\\]*+)"|([^"<>()@,]*+))\s*+<([\w.+=-]{1,128}+@[\w.-]{1,255}+)>')
 
 
 def addresses(header: str) -> list[str]:
-    """Every address in a list of mailboxes, in lower case."""
-    found = _ADDRESS.findall(_DECORATION.sub(" ", header[:MAX_HEADER]).lower())
-    return list(dict.fromkeys(address for address, _ in found))
+    """One address for each mailbox in a list, in lower case."""
+    mailboxes = re.split("[,;\n]", _DECORATION.sub(" ", header))
+    return list(dict.fromkeys(filter(None, map(_address, mailboxes))))
 
 
-def author(header: str) -> str:
-    """The address in a From header that is still encoded: the first in <>, else the first."""
-    found: list[tuple[str, str]] = _ADDRESS.findall(_DECORATION.sub(" ", header[:MAX_FROM]).lower())
-    return max(found, key=lambda match: match[1])[0] if found else ""
+def author(header: str) -> tuple[str, str]:
+    """The display name and the address in a From header.
+
+    The header must still be encoded, since an encoded name can spell out any address.
+    """
+    header = header[:MAX_FROM]
+    if usual := _USUAL.fullmatch(header):
+        return usual[1] or usual[2] or "", usual[3].lower()
+    address = _address(_DECORATION.sub(" ", header))
+    before, found, after = header.lower().rpartition(address or "\n")
+    name = header[: len(before)] + header[len(header) - len(after) :] if found else header
+    return re.sub(r'<\s*>|["\\]', "", name).strip(" ()"), address
+
+
+def domain_of(address: str) -> str:
+    return address.rpartition("@")[2].rstrip(".")
+
+
+def _address(mailbox: str) -> str:
+    """The first in <>, else the first."""
+    found: list[tuple[str, str]] = _ADDRESS.findall(mailbox.lower())
+    return max(found, key=lambda match: bool(match[1]))[0].strip("'") if found else ""

@@ -6,22 +6,19 @@ import json
 import re
 import zlib
 from dataclasses import dataclass, field, replace
-from email.utils import mktime_tz, parsedate_tz
 from hashlib import blake2b
 
 from filterd.mail.addresses import addresses
 
-EXCERPT_TEXT = 8000  # characters; the learner reads fewer, the rest serves rule trials
-EXCERPT_HEADER = 4000  # characters of any one header
-EXCERPT_HEADERS = 16000  # characters of all the headers that are not essential
-EXCERPT_ITEMS = 100  # link hosts, attachments
-# An excerpt keeps these whatever else the message holds. The learner reads no others.
+MAX_HEADER = 20_000  # characters of one header with its repeats: several hundred recipients
+EXCERPT_HEADERS = 32_000  # characters of headers, past which only the essential ones are kept
+# What the learner, the shipped rules and the sender's standing read.
 ESSENTIAL = frozenset((
-    "from", "to", "cc", "reply-to", "subject", "date", "message-id", "in-reply-to", "references",
-    "sender", "return-path", "list-id", "list-unsubscribe", "precedence", "auto-submitted",
-    "x-mailer", "user-agent", "x-mimeole", "x-priority", "organization", "mime-version",
-    "content-type", "content-transfer-encoding", "dkim-signature", "authentication-results",
-    "received",
+    "from", "to", "cc", "bcc", "reply-to", "sender", "return-path", "subject", "date",
+    "message-id", "in-reply-to", "references", "list-id", "list-post", "list-unsubscribe",
+    "precedence", "auto-submitted", "resent-from", "x-forwarded-for", "x-mailer", "user-agent",
+    "x-mimeole", "x-priority", "organization", "mime-version", "content-type",
+    "content-transfer-encoding", "dkim-signature", "authentication-results", "received",
 ))  # fmt: skip
 _NOT_WORDS = re.compile(r"[\W_]+")
 
@@ -48,6 +45,11 @@ class Message:
     traits: list[str] = field(default_factory=list)
     """Names from `traits.TRAITS`."""
     size: int = 0
+    """Bytes after the headers, so that a client's own headers and line ends do not change it."""
+    sender_name: str = ""
+    """The display name in From."""
+    alternative: str = ""
+    """The text that a client passes over, such as the plain part beside an HTML one."""
 
     def header(self, name: str) -> str:
         """The first value of a header, or nothing."""
@@ -64,6 +66,8 @@ class Message:
     @property
     def date(self) -> float | None:
         """When the sender says that it was written."""
+        from email.utils import mktime_tz, parsedate_tz  # slow to import, and scoring needs none
+
         try:
             parts = parsedate_tz(self.header("date")[:100])
             return mktime_tz((*parts[:9], parts[9] or 0)) if parts else None
@@ -81,26 +85,23 @@ class Message:
             _NOT_WORDS.sub("", self.subject).casefold(),
             # mbox files quote a leading "From " with ">".
             self.text.replace(" ", "").replace(">", ""),
+            self.alternative.replace(" ", "").replace(">", ""),
             *self.links,
             *self.attachment_names,
         )
         return blake2b("\0".join(parts).encode(), digest_size=16).hexdigest()
 
     def excerpt(self) -> Message:
-        """The part that is kept, and that every lesson is computed from."""
+        """The part that is kept, and that every lesson is computed from.
+
+        Parsing has bounded all else, so only a flood of headers is cut.
+        """
         headers, room = {}, EXCERPT_HEADERS
         for name, value in self.headers.items():
+            room -= len(name) + len(value)
             if room > 0 or name in ESSENTIAL:
-                headers[name] = value[:EXCERPT_HEADER]
-                room -= len(name) + len(headers[name])
-        return replace(
-            self,
-            headers=headers,
-            text=self.text[:EXCERPT_TEXT],
-            links=self.links[:EXCERPT_ITEMS],
-            attachment_names=self.attachment_names[:EXCERPT_ITEMS],
-            attachment_types=self.attachment_types[:EXCERPT_ITEMS],
-        )
+                headers[name] = value
+        return self if room > 0 else replace(self, headers=headers)
 
     def pack(self) -> bytes:
         """The excerpt as compressed JSON."""

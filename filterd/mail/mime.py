@@ -3,137 +3,133 @@
 import re
 from dataclasses import dataclass, field
 from itertools import islice
+from urllib.parse import unquote
 
-import webencodings
-from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
-
+from filterd.mail import authentication, traits
 from filterd.mail.addresses import author
-from filterd.mail.html import read_html
-from filterd.mail.message import Message
+from filterd.mail.decoding import decode_words, tidy
+from filterd.mail.html import MAX_ANCHORS, MAX_TAGS, read_html
+from filterd.mail.message import ESSENTIAL, Message
+from filterd.mail.parts import Part, Structure
 
 MAX_BYTES = 16 << 20  # read of any one message; what follows is attachments
-MAX_PARTS = 1000  # the MIME parser overflows its stack at some tens of thousands of levels
-MAX_SOURCE = 500_000  # characters of text and HTML source, over all parts
-MAX_TEXT = 200_000  # characters of visible text
-MAX_HEADER = 100_000  # characters of one header, with its repeats
+MAX_SOURCE = 1_500_000  # bytes of text and HTML, over all parts
+MAX_PAGES = 10  # HTML parts that are read as such
+MAX_TEXT = 50_000  # characters of visible text
+TAIL = 10_000  # of them, taken from the end of a longer text
 MAX_MARKUP = 600
-MAX_LINKS = 500
+MAX_LINKS = 200
+MAX_ATTACHMENTS = 200
 MAX_NAME = 300  # characters of a file name or type
+MANY_HEADERS = 200
 
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From (?!\s*:)[^\n]*+\n)?\s*+")
-_FROM = re.compile(rb"from[ \t]*:([^\n]*+(?:\n[ \t][^\n]*+)*+)", re.I)
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.I)
 _HOST = re.compile(r"://(?:[^\s/?#\\<>\"]{0,300}@)?([\w.%-]{1,253}|\[[\da-fA-F:.]{2,45}\])")
+_TEXT_KINDS = frozenset(("text/plain", "text/html", "text/enriched", "text/richtext"))
 
 
 @dataclass(slots=True)
 class _Content:
-    """What the walk over the MIME tree has gathered so far."""
+    """What the parts have yielded so far."""
 
     room: int = MAX_SOURCE
-    texts: list[str] = field(default_factory=list)
-    urls: list[str] = field(default_factory=list)
-    markup: str = ""
+    tags: int = MAX_TAGS
+    pages: int = 0
+    shown: list[str] = field(default_factory=list)
+    unshown: list[str] = field(default_factory=list)
+    anchors: list[tuple[str, str]] = field(default_factory=list)
     has_plain: bool = False
-    names: list[str] = field(default_factory=list)
-    types: list[str] = field(default_factory=list)
     traits: set[str] = field(default_factory=set)
 
 
 def parse(raw: bytes, size: int | None = None) -> Message:
     """`size` is that of the whole message, where `raw` is only its first MAX_BYTES."""
-    content = _Content()
-    start = match.end() if (match := _PREAMBLE.match(raw)) else 0
-    data = _bound_parts(raw[start:MAX_BYTES], content)
-    root = _tree(data, content)
-    _walk(root, content)
-    if content.markup and not content.has_plain:
-        content.traits.add("html-only")
-    headers: dict[str, str] = {}
-    for name, values in root.headers.items():
-        name, value = name.lower().rstrip(), values[0]
-        if len(values) > 1 or "\n" in value or name in headers:
-            values = [*headers.get(name, "").splitlines(), *values]
-            value = "\n".join(each.replace("\n", " ") for each in values)
-        headers[name] = value[:MAX_HEADER]
-    text = " ".join(" ".join(content.texts).split())[:MAX_TEXT]
-    hosts = _HOST.findall(" ".join((*content.urls, text)))
-    return Message(
-        headers=headers,
-        sender=_sender(data) if "from" in headers else "",
-        text=text,
-        markup=content.markup,
-        links=list(islice(dict.fromkeys(host.lower().rstrip(".") for host in hosts), MAX_LINKS)),
-        attachment_names=content.names,
-        attachment_types=content.types,
-        traits=sorted(content.traits),
-        size=size or len(raw) - start,
-    )
+    data = raw[:MAX_BYTES]
+    unread = max((size or len(raw)) - len(data), 0)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n") if b"\n" in data else data.replace(b"\r", b"\n")
+    if preamble := _PREAMBLE.match(data):
+        data = data[preamble.end() :].rstrip(b"\n")
+    structure, content = Structure(data), _Content()
+    message = Message(structure.headers, size=len(data) - structure.body_start + unread)
+    _read_headers(message, content)
+    _read_parts(structure.parts, message, content)
 
+    shown, unshown = " ".join(content.shown), " ".join(content.unshown)
+    if traits.has_split_words(shown, 4):
+        content.traits.add("invisible-letters")
+    message.text, message.alternative = _bounded(tidy(shown)), _bounded(tidy(unshown))
+    message.links = _hosts(content.anchors, message)
 
-def _bound_parts(data: bytes, content: _Content) -> bytes:
-    """Every level of nesting needs a Content-Type, so counting those bounds the depth."""
-    if len(data) < 25 * MAX_PARTS:
-        return data
-    pieces = data.lower().split(b"content-type", MAX_PARTS)
-    if len(pieces) <= MAX_PARTS:
-        return data
-    content.traits.add("damaged")
-    return data[: len(data) - len(pieces[-1])]
-
-
-def _tree(data: bytes, content: _Content) -> PyLazyMimePart:
-    """With a structure that the parser refuses, the body is read as plain text."""
-    try:
-        return parse_email_tree(data, mode="lazy")
-    except ParseError:
+    if structure.damaged:
         content.traits.add("damaged")
-    try:
-        return parse_email_tree(b"Content-Type: text/plain\n" + data, mode="lazy")
-    except ParseError:
-        return parse_email_tree(b"\n" + data, mode="lazy")
+    if content.pages and not content.has_plain:
+        content.traits.add("html-only")
+    message.traits = list(traits.sender_traits(message))
+    content.traits.update(message.traits, traits.link_traits(message, content.anchors))
+    message.traits = sorted(content.traits)
+    return message
 
 
-def _sender(data: bytes) -> str:
-    """Read before decoding, since an encoded display name can spell out any address."""
-    at = 0
-    while not (match := _FROM.match(data, at)):
-        if not (at := data.find(b"\n", at) + 1):
-            return ""
-    return author(match[1].decode(errors="replace"))
+def _read_headers(message: Message, content: _Content) -> None:
+    headers = message.headers
+    name, message.sender = author(message.header("from"))
+    if len(headers) > MANY_HEADERS:  # filler must not push the real ones out of anyone's window
+        first = {key: value for key, value in headers.items() if key in ESSENTIAL}
+        message.headers = headers = first | headers
+    for key in [key for key, value in islice(headers.items(), MANY_HEADERS) if "=?" in value][:20]:
+        if key != authentication.HEADER:  # there, decoding would let a sender write results
+            headers[key] = "\n".join(map(decode_words, headers[key].split("\n")))
+    name, subject = decode_words(name), decode_words(message.subject)
+    if traits.has_split_words(f"{name} {subject}", 0):
+        content.traits.add("invisible-letters")
+    message.sender_name = tidy(name)
+    if subject:
+        headers["subject"] = tidy(subject)
 
 
-def _walk(part: PyLazyMimePart, content: _Content) -> None:
-    kind, children = part.content_type, part.children
-    is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
-    if part.filename or part.disposition == "attachment" or not (is_text or children):
-        content.names.append(" ".join(part.filename.split())[-MAX_NAME:])
-        content.types.append(kind[:MAX_NAME])
-    if kind == "multipart/alternative":
-        children = children[::-1]  # a client shows the last, so that one is read first
-    for child in children:
-        _walk(child, content)
-    if is_text and not children and part.disposition != "attachment" and content.room > 0:
-        _read_text(part, content)
+def _read_parts(parts: list[Part], message: Message, content: _Content) -> None:
+    if len(parts) > 1:  # what a client shows is read first, in case the room runs out
+        parts = sorted(parts, key=lambda part: not part.shown)
+    for part in parts:
+        is_text = part.kind in _TEXT_KINDS and not part.attached
+        if is_text:
+            _read_text(part, message, content)
+        if (part.filename or not is_text) and len(message.attachment_names) < MAX_ATTACHMENTS:
+            # The right-to-left override stays, since a rule looks for it.
+            name = "\u202e".join(map(tidy, part.filename[-MAX_NAME:].split("\u202e")))
+            message.attachment_names.append(name)
+            message.attachment_types.append(part.kind[:MAX_NAME])
+            if len(message.attachment_names) <= 20:
+                content.traits.update(traits.attachment_traits(part, name.lower()))
 
 
-def _read_text(part: PyLazyMimePart, content: _Content) -> None:
-    try:
-        body = part.content or b""
-    except ParseError:
+def _read_text(part: Part, message: Message, content: _Content) -> None:
+    if content.room <= 0:
         content.traits.add("damaged")
         return
-    declared = next((v[0] for k, v in part.headers.items() if k.lower() == "content-type"), "")
-    charset = webencodings.lookup(match[1]) if (match := _CHARSET.search(declared)) else None
-    source: str = webencodings.decode(body[: 4 * MAX_SOURCE], charset or "utf-8")[0]
-    source = source.replace("\r", "")[: content.room]
-    content.room -= len(source)
-    if part.content_type == "text/html":
-        page = read_html(source)
-        content.markup = content.markup or " ".join(source[: 2 * MAX_MARKUP].split())[:MAX_MARKUP]
-        content.texts.append(page.text)
-        content.urls += page.urls
-        content.traits |= page.traits
-    else:
+    text = part.text(content.room)
+    content.room -= part.end - part.start
+    if part.kind != "text/html":
         content.has_plain = True
-        content.texts.append(source)
+    elif content.pages < MAX_PAGES or len(text) < 200:
+        page = read_html(text, max(content.tags, 1))
+        content.pages += len(text) >= 200 or not content.pages
+        content.tags -= page.tags
+        content.anchors += page.anchors[: MAX_ANCHORS - len(content.anchors)]
+        content.traits |= page.traits
+        message.markup = message.markup or " ".join(text[: 2 * MAX_MARKUP].split())[:MAX_MARKUP]
+        text = page.text
+    (content.shown if part.shown else content.unshown).append(text)
+
+
+def _bounded(text: str) -> str:
+    """Padding in front must not hide the end, so both are kept."""
+    return text if len(text) <= MAX_TEXT else f"{text[: MAX_TEXT - TAIL - 1]} {text[-TAIL:]}"
+
+
+def _hosts(anchors: list[tuple[str, str]], message: Message) -> list[str]:
+    places = " ".join([*[target[:600] for target, _ in anchors], message.text, message.alternative])
+    found = dict.fromkeys(_HOST.findall(places.replace(" www.", "://www.")))
+    hosts = dict.fromkeys([unquote(host).lower().rstrip(".") for host in found])
+    return [host for host in hosts if host.isprintable()][:MAX_LINKS]

@@ -18,6 +18,8 @@ class Field:
     kind: Literal["text", "number", "trait"] = "text"
     address: str | None = None
     """The field that `is` and `domain` look at instead, so that a display name cannot lie."""
+    single: bool = False
+    """A message has one value at most."""
 
 
 def _header(name: str) -> Reader:
@@ -28,18 +30,23 @@ def _lines(values: list[str]) -> str | None:
     return "\n".join(values) if values else None
 
 
+def _body(message: Message) -> str | None:
+    return f"{message.text}\n{message.alternative}".strip("\n") or None
+
+
 def _recipients(message: Message) -> str | None:
     return _lines([message.headers[n] for n in ("to", "cc", "bcc") if n in message.headers])
 
 
 FIELDS = {
-    "subject": Field(_header("subject")),
-    "body": Field(lambda m: m.text or None),
-    "from": Field(_header("from"), address="from_address"),
-    "from_address": Field(lambda m: m.sender or None),
+    "subject": Field(_header("subject"), single=True),
+    "body": Field(_body),
+    "from": Field(_header("from"), address="from_address", single=True),
+    "from_address": Field(lambda m: m.sender or None, single=True),
+    "from_name": Field(lambda m: m.sender_name or None, single=True),
     "to": Field(_recipients, address="to_address"),
     "to_address": Field(lambda m: _lines(m.recipients)),
-    "reply_to": Field(_header("reply-to"), address="reply_to_address"),
+    "reply_to": Field(_header("reply-to"), address="reply_to_address", single=True),
     "reply_to_address": Field(lambda m: _lines(addresses(m.header("reply-to")))),
     "link": Field(lambda m: _lines(m.links)),
     "attachment": Field(lambda m: _lines(m.attachment_names)),

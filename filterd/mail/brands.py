@@ -1,0 +1,174 @@
+"""The names that phishing borrows most, and the domains that may use them.
+
+A domain is matched by its registered label under any country's suffix: amazon covers amazon.de.
+"""
+
+import re
+from functools import lru_cache
+
+from filterd.mail.domains import organisation, readable, skeleton
+
+# A line is one company: its brands, then after a colon its other domains.
+_COMPANIES = """
+microsoft, office 365, office365, microsoft 365, onedrive, sharepoint, outlook: office live \
+    microsoftonline sharepointonline onmicrosoft azure windows xbox skype
+apple, icloud, itunes, apple id: me mac
+google, gmail, youtube: googlemail android withgoogle
+amazon, amazon prime, prime video: amazonaws aws audible amazonses
+facebook, meta, instagram, whatsapp: facebookmail fb metamail
+paypal, venmo
+netflix
+spotify: spotifymail
+disney, disney plus: disneyaccount
+linkedin
+adobe: adobesign echosign
+docusign
+dropbox: dropboxmail hellosign
+wetransfer
+ebay
+walmart
+costco
+lowes, lowe's
+home depot
+harbor freight
+ace hardware
+norton: nortonlifelock lifelock gendigital
+mcafee
+geek squad, best buy
+dhl: deutschepost
+fedex
+ups
+usps
+dpd
+royal mail
+canada post: postescanada
+postnl
+correios
+correos
+chase, jpmorgan: jpmchase
+wells fargo: wf wellsfargoemail
+bank of america: bofa ml
+citibank: citi citigroup
+capital one
+american express, amex: aexp
+navy federal
+usaa
+hsbc
+barclays
+santander
+bradesco
+banco do brasil: bb
+itau
+livelo
+mercado livre, mercado pago, mercado libre
+sparkasse
+postbank
+commerzbank
+volksbank
+rabobank
+mastercard
+coinbase
+binance
+metamask: consensys
+ledger
+trezor: satoshilabs
+trust wallet
+opensea
+cpanel
+roundcube
+xfinity, comcast
+irs, internal revenue service: govdelivery
+hmrc
+"""
+# With these around it, a brand is still the whole claim. "Apple Tree Nursery" claims nothing.
+_FILLER = """
+the my your from by and inc ltd llc com net org co de uk us usa online app team support help
+helpdesk desk center centre service services customer customers care account accounts security
+secure billing payment payments alert alerts notice notification notifications no reply noreply
+mail email admin administrator department dept official info update updates verification verify
+id express delivery shipping tracking parcel package bank banking wallet live store membership
+member rewards reward survey winner gift order orders confirmation renewal subscription business
+ads policy sign signature document documents docs file share drive cloud storage protection
+antivirus kundenservice konto sicherheit equipe conta seguranca atendimento compte client soporte
+"""
+_LURES = frozenset(
+    ("secure", "security", "login", "signin", "verify", "verification", "account", "support")
+)
+# Help desks and survey firms write in a customer's name, and check who that customer is.
+_AGENTS = frozenset(
+    ("zendesk", "qualtrics", "qualtrics-survey", "qemailserver", "medallia", "myworkday", "narvar")
+)
+_WORDS = re.compile(r"[^\W_]+")
+
+
+def _squeeze(name: str) -> str:
+    return "".join(_WORDS.findall(name))
+
+
+def _read_companies() -> dict[str, tuple[str, frozenset[str]]]:
+    brands: dict[str, tuple[str, frozenset[str]]] = {}
+    for line in _COMPANIES.strip().splitlines():
+        listed, _, others = line.partition(":")
+        names = [_squeeze(name) for name in listed.split(",")]
+        brands |= {skeleton(name): (name, frozenset(names + others.split())) for name in names}
+    return brands
+
+
+_BRANDS = _read_companies()
+_FILLERS = frozenset(skeleton(_FILLER).split())
+_MAILBOX_LABELS = frozenset(("gmail", "googlemail", "outlook", "live", "icloud", "me", "mac"))
+
+
+def is_brand(host: str) -> bool:
+    label = _label(host)
+    return label not in _MAILBOX_LABELS and _BRANDS.get(skeleton(label), ("",))[0] == label
+
+
+def same_company(one: str, other: str) -> bool:
+    label, other_label = _label(one), _label(other)
+    owned = _BRANDS.get(skeleton(label), ("", ()))[1]
+    return label == other_label or other_label in owned or (bool(owned) and label in other_label)
+
+
+def name_is_borrowed(name: str, domain: str) -> bool:
+    """The display name is a brand's and nothing else, but the sender's domain is not."""
+    words = _WORDS.findall(skeleton(name))[:12]
+    kept = [at for at, word in enumerate(words) if word not in _FILLERS]
+    if not kept:
+        return False
+    # A filler can be part of the brand, as in Trust Wallet and Bank of America.
+    first, last = kept[0], kept[-1] + 1
+    spellings = (words[first:last], words[first : last + 1], words[max(first - 1, 0) : last])
+    for spelling in spellings:
+        if found := _BRANDS.get("".join(spelling)):
+            (brand, owned), label = found, _label(domain)
+            if len(words) == 1 and brand in ("chase", "meta", "norton", "ledger", "outlook"):
+                return False  # also a person's name, or a common word
+            if label in _MAILBOX_LABELS or label == "onmicrosoft":  # anyone can have one of these
+                return not domain.startswith(("email.", "insideicloud."))
+            return not (label in owned or label in _AGENTS or brand in label.replace("-", ""))
+    return False
+
+
+@lru_cache(8192)
+def imitates_brand(host: str) -> bool:
+    """As paypa1.com, paypal-login.example and paypal.com.example.net do."""
+    labels = readable(host).split(".")
+    for at, label in enumerate(labels[:-1]):
+        words = label.split("-")
+        for word in words:
+            if len(word) < 5 or not (found := _BRANDS.get(skeleton(word))):
+                continue
+            brand, owned = found
+            misspelt = word != brand and (word.isascii() or word == _label(host))
+            lures = len(word) > 5 and not _LURES.isdisjoint(words)
+            prefix = labels[at + 1].partition("-")[0] == "com" and len(".".join(labels[at:])) > (
+                len(f"{label}.com.xx")
+            )
+            if (misspelt or lures or prefix) and _label(host) not in owned | _AGENTS:
+                return True
+    return False
+
+
+def _label(host: str) -> str:
+    return organisation(host).partition(".")[0]

@@ -1,0 +1,140 @@
+"""Which stretches of a page its styles hide from a reader. In doubt, text counts as shown."""
+
+import re
+from collections.abc import Iterator
+
+BLOCKS = frozenset(
+    (
+        *("p", "div", "table", "tbody", "tr", "td", "th", "ul", "ol", "li", "dl", "dt", "dd"),
+        *("h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "center", "pre", "form", "address"),
+        *("section", "article", "header", "footer", "nav", "aside", "main", "figure", "caption"),
+    )
+)
+_EMPTY = frozenset(("", "br", "hr", "img", "input", "meta", "link", "area", "base", "col", "wbr"))
+# An element of the first kind ends where one of the second starts.
+_ENDED_BY = {
+    "p": BLOCKS,
+    "a": {"a"},
+    "li": {"li"},
+    "td": {"td", "th", "tr"},
+    "th": {"td", "th", "tr"},
+    "tr": {"tr"},
+    "head": {"body", *BLOCKS},
+}
+
+# These are searched in lower-case attributes without white space. Each starts with a fixed
+# character, which is what makes the search fast.
+_ZERO = r"0(?:\.0++)?+(?:px|pt|r?em|%)?+(?![\w.])"
+_REMOVED = re.compile(
+    rf""":(?: none(?<=display:none) | hidden(?<=visibility:hidden)
+            | 0(?<=opacity:0)(?<!-opacity:0)(?:\.0\d*+)?+(?![\d.])
+            | -\d{{4}}(?:(?<=[^-]left:.....)|(?<=[^-]top:.....)|(?<=text-indent:.....))
+            | (?<=height:)(?<!line-height:)(?<!min-height:){_ZERO}(?=[^\0]{{0,300}}overflow:hidden)
+            | hidden(?<=overflow:hidden)(?=[^\0]{{0,300}}(?<!line-)(?<!min-)height:{_ZERO}) )""",
+    re.X,
+)
+_TINY = re.compile(rf"font-size:(?:{_ZERO}|[01]?(?:\.\d++)?p[xt]|0?\.0\d*+r?em)")
+_WHITE = r"(?:\#?(?:f[a-f]){3}|\#fff|white|rgb\(25[0-5],25[0-5],25[0-5]\))(?![0-9a-f])"
+_PALE = re.compile(rf"""color(?<![-g]color)[:=]["']?{_WHITE}""")
+_CLEAR = re.compile(r"color(?<!-color):(?:transparent|rgba\([\d,]{5,11},0\))")
+_BACKDROP = re.compile(rf"""b(?:ackground(?:-color|-image)?|gcolor)[:=]["']?+(?!{_WHITE})""")
+_HIDDEN_ATTRIBUTE = re.compile(r"""\shidden(?![^\s=/])(?=[^"']*+(?:["'][^"']*+["'][^"']*+)*+$)""")
+_NAMED = re.compile(r"""\s(class|id)\s*+=\s*+(?:["']([^"']*+)|(\S++))""")
+_SELECTOR = re.compile(r"\w*+([.#][\w-]++)")
+
+
+def hidden_spans(
+    names: list[str], attributes: list[str], sheets: list[str]
+) -> Iterator[tuple[int, int]]:
+    """The text after each of the tags from `start` up to `end` is hidden."""
+    spaced = "\0".join(attributes).lower()
+    if spaced.count("\0") >= len(attributes):
+        spaced = "\0".join([each.replace("\0", "") for each in attributes]).lower()
+    styles, sheet = _squeezed(spaced), _squeezed(" ".join(sheets).lower())
+
+    removed = _tags_with(_REMOVED, styles)
+    selectors = _hiding_selectors(sheet)
+    if selectors or " hidden" in spaced:
+        removed += [at for at, each in enumerate(spaced.split("\0")) if _hides(each, selectors)]
+    yield from _spans(names, attributes, sorted(removed), None)
+    # An inner element can set another size or colour, and layout tools rely on that.
+    yield from _spans(names, attributes, _tags_with(_TINY, styles), ("font", "size", "class"))
+    faint = _tags_with(_CLEAR, styles)
+    if not _BACKDROP.search(styles) and not _BACKDROP.search(sheet):
+        faint += _tags_with(_PALE, styles)
+    yield from _spans(names, attributes, sorted(faint), ("color", "class", "href"))
+
+
+def _squeezed(text: str) -> str:
+    return text.replace(" ", "").replace("\n", "").replace("\t", "")
+
+
+def _tags_with(pattern: re.Pattern[str], styles: str) -> list[int]:
+    tags, tag, at = [], 0, 0
+    while match := pattern.search(styles, at):
+        tag += styles.count("\0", at, match.start())
+        tags.append(tag)
+        if (at := styles.find("\0", match.start())) < 0:
+            break
+    return tags
+
+
+def _hiding_selectors(sheet: str) -> set[str]:
+    """The classes and ids that a sheet hides, unless it names them again, as for small screens."""
+    if not _REMOVED.search(sheet):
+        return set()
+    hiding, other = set(), set()
+    depth = 0
+    for rule in sheet.split("}", 5000)[:-1]:
+        *heads, declarations = rule.split("{", 5)
+        if heads:
+            always = not depth and len(heads) == 1 and _REMOVED.search(declarations)
+            for selector in heads[-1].rpartition(">")[2].split(",", 100):
+                if always and (match := _SELECTOR.fullmatch(selector)):
+                    hiding.add(match[1])
+                elif "display" in declarations:
+                    other.update(_SELECTOR.findall(selector[:200]))
+        depth = max(depth + len(heads) - 1, 0)
+    return hiding - other
+
+
+def _hides(attributes: str, selectors: set[str]) -> bool:
+    if " hidden" in attributes and _HIDDEN_ATTRIBUTE.search(attributes[:500]):
+        return True
+    return bool(selectors) and any(
+        (".", "#")[kind == "id"] + name in selectors
+        for kind, quoted, bare in _NAMED.findall(attributes, 0, 500)
+        for name in (quoted or bare).split()
+    )
+
+
+def _spans(
+    names: list[str], attributes: list[str], starts: list[int], undone_by: tuple[str, ...] | None
+) -> Iterator[tuple[int, int]]:
+    end = 0
+    for start in starts:
+        if start >= end and names[start] not in _EMPTY and names[start][0] != "/":
+            end = _end(names, attributes, start, undone_by)
+            yield start, end
+
+
+def _end(
+    names: list[str], attributes: list[str], start: int, undone_by: tuple[str, ...] | None
+) -> int:
+    """The tag at which an element stops, or at which an inner one may undo its style."""
+    own, inner = names[start], {"table": 0, "ul": 0, "ol": 0}
+    ended_by = _ENDED_BY.get(own, ())
+    for at in range(start + 1, len(names)):
+        name = names[at]
+        if name.startswith("/"):
+            if inner.get(name := name[1:]):
+                inner[name] -= 1
+            elif name == own or (name in BLOCKS and (name != "p" or own not in BLOCKS)):
+                return at
+        elif name in ended_by and not (inner["table"] or inner["ul"] or inner["ol"]):
+            return at
+        elif name not in _EMPTY:
+            if undone_by and any(map(attributes[at].lower().__contains__, undone_by)):
+                return at
+            inner[name] = inner.get(name, 0) + 1
+    return len(names)
