@@ -86,8 +86,8 @@ class _Builder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.anchors: dict[str, tuple[Node, int]] = {}
-        self.count = 0
+        self.anchors: dict[str, tuple[Node, int, int]] = {}  # with its size and its height
+        self.count = self.deepest = 0
 
     def build(self, data: bytes) -> Node | None:
         self.events = yaml.parse(data, Loader=yaml.CBaseLoader)
@@ -99,16 +99,15 @@ class _Builder:
 
     def _node(self, event: yaml.NodeEvent, depth: int) -> Node:
         here = Node("", self.path, event.start_mark.line + 1 if event.start_mark else 1)
-        before = self.count
-        self.count += 1
-        if depth > MAX_DEPTH or self.count > MAX_NODES:
-            raise here.error(f"more than {MAX_DEPTH} levels or {MAX_NODES:,} values")
+        before, deepest = self.count, self.deepest
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise here.error("text that starts with * needs quotes")
-            node, size = self.anchors[event.anchor]
-            self.count += size
+            node, size, height = self.anchors[event.anchor]
+            self._grow(here, size, depth + height)
             return node
+        self.deepest = 0
+        self._grow(here, 1, depth)
         if getattr(event, "tag", None):
             raise here.error("text that starts with ! needs quotes")
         if isinstance(event, yaml.ScalarEvent):
@@ -120,8 +119,14 @@ class _Builder:
             is_list = isinstance(event, yaml.SequenceStartEvent)
             node = Node(children if is_list else _pair_up(children), here.path, here.line)
         if event.anchor:
-            self.anchors[event.anchor] = (node, self.count - before)
+            self.anchors[event.anchor] = (node, self.count - before, self.deepest - depth)
+        self.deepest = max(self.deepest, deepest)
         return node
+
+    def _grow(self, here: Node, size: int, depth: int) -> None:
+        self.count, self.deepest = self.count + size, max(self.deepest, depth)
+        if depth > MAX_DEPTH or self.count > MAX_NODES:
+            raise here.error(f"more than {MAX_DEPTH} levels or {MAX_NODES:,} values")
 
 
 def _pair_up(children: list[Node]) -> dict[str, Node]:

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from filterd.errors import ConfigError
-from filterd.resources import resource
 from filterd.rules.matcher import RuleSet
 from filterd.rules.rule import Rule
-from filterd.rules.syntax import read_rules
+from filterd.rules.syntax import read_rules, shipped_rules
 from filterd.yamlfile import read_yaml
 
 
 class RuleBook:
     def __init__(self, paths: Sequence[Path] = ()) -> None:
         """Raises ConfigError if a file is broken, since there are no good rules to fall back on."""
-        self.paths = [*sorted(resource("rules").glob("*.yaml")), *paths]
-        self._files = {path: read_rules(read_yaml(path)) for path in self.paths}
+        self._files = shipped_rules() | {path: read_rules(read_yaml(path)) for path in paths}
+        self.paths = list(self._files)
         self.current = _merge(self._files)
         self.errors: list[str] = []
         """What was wrong at the last reload."""

@@ -38,6 +38,7 @@ class Rule:
     name: str
     description: str
     when: tuple[Clause, ...]
+    """Empty for a rule that is turned off."""
     decides: Literal["ham", "spam"] | None
     weight: float
     """Zero for a rule that decides."""

@@ -3,16 +3,20 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
 from typing import Literal
 
 import re2
 
+from filterd.mail.decoding import tidy
 from filterd.mail.traits import TRAITS
+from filterd.resources import resource
 from filterd.rules.fields import ALIASES, FIELDS, HEADER, field
 from filterd.rules.matcher import options
 from filterd.rules.rule import Clause, Comparison, Pattern, Rule, Test
 from filterd.text import hint
-from filterd.yamlfile import Node
+from filterd.yamlfile import Node, read_yaml
 
 _EDGE = r"[^0-9A-Za-z_\x{c0}-\x{d6}\x{d8}-\x{f6}\x{f8}-\x{1fff}]"  # CJK has no word gaps
 SHAPES = {
@@ -21,7 +25,7 @@ SHAPES = {
     "is": "^{}$",
     "starts": "^{}",
     "ends": "{}$",
-    "domain": r"(?:^|[@.<]){}>?$",
+    "domain": r"(?:^|[@.<]){}\.?>?$",
 }
 OPERATORS = (*SHAPES, "regex", "any", "exists", "over", "under", "not")
 KEYS = ("name", "description", "when", "then")
@@ -44,21 +48,41 @@ def read_rules(root: Node | None) -> list[Rule]:
     return list(rules.values())
 
 
+@cache
+def shipped_rules() -> dict[Path, list[Rule]]:
+    paths = sorted(resource("rules").glob("*.yaml"))
+    return {path: read_rules(read_yaml(path)) for path in paths}
+
+
 def _rule(node: Node) -> Rule:
     keys = node.mapping("name: my-rule")
     for key, value in keys.items():
         if key not in KEYS:
             raise value.error(f"unknown key `{key}`; {hint(key, KEYS)}")
     for key in ("name", "when", "then"):
-        if key not in keys or not keys[key].value:
+        if not keys[key].value if key in keys else key != "when":
             raise keys.get(key, node).error(f"this rule needs `{key}`")
     name = keys["name"].text("`name`")
     if not _NAME.fullmatch(name):
         raise keys["name"].error("a name is up to 100 letters, digits, spaces and . _ + -")
     description = keys["description"].text("`description`") if "description" in keys else ""
-    when = tuple(map(_clause, keys["when"].items()))
+    if "when" in keys:
+        when = tuple(map(_clause, keys["when"].items()))
+    else:
+        shipped = _shipped(name, node)
+        when, description = shipped.when, description or shipped.description
     source = f"{node.path}, line {node.line}"
-    return Rule(name, " ".join(description.split()), when, *_outcome(keys["then"]), source)
+    if keys["then"].text("`then`").lower() == "off":
+        return Rule(name, tidy(description), (), None, 0.0, source)
+    return Rule(name, tidy(description), when, *_outcome(keys["then"]), source)
+
+
+def _shipped(name: str, node: Node) -> Rule:
+    """A rule with no `when` gives a shipped one another outcome."""
+    rules = {rule.name: rule for rules in shipped_rules().values() for rule in rules}
+    if name not in rules:
+        raise node.error("this rule needs `when`, or the name of a shipped rule")
+    return rules[name]
 
 
 def _outcome(node: Node) -> tuple[Literal["ham", "spam"] | None, float]:
@@ -72,7 +96,7 @@ def _outcome(node: Node) -> tuple[Literal["ham", "spam"] | None, float]:
     except ValueError:
         weight = math.nan
     if not abs(weight) <= 1000:
-        raise node.error(f"`then` is spam, ham or a weight such as 2.5 or -1, not `{text}`")
+        raise node.error(f"`then` is spam, ham, off or a weight such as 2.5 or -1, not `{text}`")
     return None, weight
 
 
@@ -109,7 +133,9 @@ def _entries(node: Node) -> list[Node]:
     ]
 
 
-def _field_tests(name: str, node: Node, wanted: bool) -> Iterator[tuple[Test, bool]]:
+def _field_tests(
+    name: str, node: Node, wanted: bool, choices: bool = False
+) -> Iterator[tuple[Test, bool]]:
     for item in _entries(node):
         operators = item.value if isinstance(item.value, dict) else {"contains": item}
         for operator, operands in operators.items():
@@ -125,12 +151,19 @@ def _field_tests(name: str, node: Node, wanted: bool) -> Iterator[tuple[Test, bo
                     raise operands.error("`exists` is yes or no")
                 yield Pattern(name, ""), wanted == answer
             else:
-                for operand in _entries(operands):
+                entries = _entries(operands)
+                exclusive = operator in ("is", "domain", "starts", "ends") and field(name).single
+                if exclusive and len(entries) > 1 and wanted and not choices:
+                    raise operands.error(
+                        f"a list means all of its values, which `{name}` can never be;"
+                        f" for one of them write {{any: {{{operator}: [...]}}}}"
+                    )
+                for operand in entries:
                     yield _test(name, operator, operand), wanted
 
 
 def _any(name: str, node: Node) -> Pattern:
-    choices = list(_field_tests(name, node, wanted=True))
+    choices = list(_field_tests(name, node, wanted=True, choices=True))
     patterns = [test for test, wanted in choices if wanted and isinstance(test, Pattern)]
     if len(patterns) < len(choices) or len({pattern.field for pattern in patterns}) > 1:
         raise node.error("`any` cannot mix these tests; give each its own line of `when`")
@@ -146,6 +179,8 @@ def _test(name: str, operator: str, node: Node) -> Test:
         return Comparison(name, operator == "over", limit)
     if kind == "number" and operator != "is":
         raise node.error(f"`{name}` is a number: write {{over: N}}, {{under: N}} or {{is: N}}")
+    if kind == "number" and not text.isdecimal():
+        raise node.error(f"`is` takes a whole number here, not `{text}`")
     if kind == "trait":
         if text.lower() not in TRAITS:
             raise node.error(f"unknown trait `{text}`; {hint(text.lower(), TRAITS)}")
@@ -155,9 +190,14 @@ def _test(name: str, operator: str, node: Node) -> Test:
     if operator in ("is", "domain"):
         name = field(name).address or name
     if operator == "domain":
-        text = text.lstrip("*@.")
-    literal = re2.escape(re.sub(r"\s+", " ", text))
-    return Pattern(name, SHAPES[operator].format(literal))
+        text = text.strip().lstrip("*@.").rstrip(".")
+        if re.search(r"[\s/:@,]", text):
+            raise node.error(f"`domain` takes one name such as example.org, not `{text}`")
+    # Spelt as the text of a message is. The bars keep a space at either end.
+    literal = tidy(f"|{text}|")[1:-1] if operator == "contains" else tidy(text)
+    if not literal:
+        raise node.error("this test has no visible text, so it would match all mail")
+    return Pattern(name, SHAPES[operator].replace("{}", re2.escape(literal)))
 
 
 def _checked(regex: str, node: Node) -> str:
