@@ -1,9 +1,13 @@
 import os
 import shutil
+from contextlib import closing
 
 import pytest
 from dovecot import Dovecot
 from hypothesis import settings
+from mailboxes import ImapUser, MaildirUser
+from rig import Rig
+from wire import Wire
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -31,3 +35,26 @@ def dovecot():
     require("dovecot")
     with Dovecot() as server:
         yield server
+
+
+@pytest.fixture(params=["maildir", "imap"])
+def user(request, tmp_path):
+    if request.param == "imap":
+        person = ImapUser(request.getfixturevalue("dovecot"), tmp_path)
+    else:
+        person = MaildirUser(tmp_path)
+    with closing(person):
+        yield person
+
+
+@pytest.fixture
+def rig(user, tmp_path, monkeypatch):
+    rig = Rig(user, tmp_path, monkeypatch)
+    yield rig
+    rig.close()
+
+
+@pytest.fixture
+def wire(dovecot):
+    with closing(Wire(dovecot.port)) as wire:
+        yield wire

@@ -29,6 +29,7 @@ for command in (
     messages.explain,
     messages.train,
     messages.forget,
+    service.demo,
 ):
     app.command()(command)
 

@@ -20,3 +20,10 @@ def run(
 
     start_logging()
     daemon.run(load(config), dry_run)
+
+
+def demo(config: ConfigOption = None) -> None:
+    """See it work on a scratch mailbox. Your mail and config are not used."""
+    from filterd.demo import show
+
+    show()

@@ -73,7 +73,7 @@ class Mover:
     def carry_out(self) -> bool:
         """Whether the mailbox was touched."""
         context, planned = self._context, self._context.journal.having(State.PLANNED)
-        if not self._tried.keys() & {move.id for move in planned}:
+        if not self._tried:
             context.warn("move", None)
         batches: dict[tuple[str, str], dict[str, Move]] = defaultdict(dict)
         cancelled = []

@@ -51,15 +51,19 @@ def find_archived(context: Context) -> None:
     for old in context.copies.halves():
         if old.key or old.tick == context.clock or old.role not in (Role.INBOX, Role.JUNK):
             continue
-        twins = [twin for twin in context.copies.arrived_with(old, any_size=False) if twin.key]
-        views = [twin for twin in twins if twin.role == Role.ALL]
-        if not views or any(twin.role in (Role.INBOX, Role.JUNK, Role.TRASH) for twin in twins):
-            continue
-        new = views[0]
-        if old.role == Role.INBOX or new.id > old.id:  # All Mail holds no spam, so it must be new
-            new.identity = old.identity
-            with context.transaction():
-                _moved(context, old, new)
+        twins = context.copies.arrived_with(old, any_size=False)
+        views = [twin for twin in twins if twin.key and twin.role == Role.ALL]
+        if old.role == Role.JUNK:  # All Mail holds no spam, so a rescue is new there
+            views = [view for view in views if view.id > old.id]
+        identified = context.identify([view for view in views if view.identity is None])
+        context.copies.save(*(view for view, _ in identified))
+        for view in views:
+            if view.identity and old.identity in (None, view.identity):
+                places = {twin.role for twin in context.copies.of(view.identity) if twin.key}
+                if places.isdisjoint((Role.INBOX, Role.JUNK, Role.TRASH)):
+                    with context.transaction():
+                        _moved(context, old, view)
+                    break
 
 
 def lingering(context: Context, halves: list[Copy]) -> set[str]:

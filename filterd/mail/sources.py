@@ -11,7 +11,7 @@ from filterd.mail.message import Message
 from filterd.mail.mime import MAX_BYTES, parse
 
 STDIN = "-"
-_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:(From )(?!\s*:)|(?=[!-9;-~]+[ \t]*:))")
+_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(From (?!\s*:).*\n)?(?=[!-9;-~]+[ \t]*:)")
 _KNOWN_HEADERS = {"from", "to", "subject", "date", "message-id", "received", "content-type"}
 _SEPARATOR = re.compile(rb"From \S*+ .{0,80}\d:\d\d.{0,40}\s*$|From (?:-|\S+@\S+)?\s*$")
 _QUOTED_FROM = re.compile(rb">+From ")

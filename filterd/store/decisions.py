@@ -26,6 +26,14 @@ class Decisions:
             (self.profile, message.identity(), door, account, time.time(), label, score, *about),
         )
 
+    def label(self, identity: str) -> str | None:
+        """The last verdict on this message."""
+        rows = self.database.read(
+            "SELECT label FROM decisions WHERE profile = ? AND identity = ? ORDER BY id DESC",
+            (self.profile, identity),
+        )
+        return str(rows[0][0]) if rows else None
+
     def tagged_spam(self, identity: str) -> bool:
         """Whether a door that leaves the filing to others has called this message spam."""
         return bool(

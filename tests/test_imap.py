@@ -1,0 +1,217 @@
+"""The IMAP back end against Dovecot, made to imitate other servers and their faults."""
+
+from contextlib import closing
+
+import pytest
+from dovecot import Dovecot
+from mailboxes import ImapUser, mail
+from rig import Rig
+
+from filterd.folders import imap
+from filterd.folders.model import LoginError, MailboxError, Role
+
+pytestmark = pytest.mark.parametrize("user", ["imap"], indirect=True)
+DAY = 86400
+
+
+@pytest.mark.parametrize("hidden", [("QRESYNC",), ("MOVE",), ("MOVE", "UIDPLUS", "CONDSTORE")])
+def test_filing_never_destroys_deleted_mail_or_marks_mail_read(rig, user, wire, hidden):
+    wire.hide(*hidden)
+    user.put("INBOX", mail("ham"), "ST")
+    rig.start(**wire.keys)
+    user.deliver(spam := mail("spam"))
+    before = user.snapshot()
+    rig.settle(after=60)
+    assert (user.where(spam), user.snapshot(), rig.lessons) == (["Junk"], before, 0)
+    user.client.select_folder("INBOX", readonly=True)
+    assert len(user.client.search(["DELETED"])) == 1 + ("UIDPLUS" in hidden)
+    assert bool(wire.sent("UID MOVE")) == ("MOVE" not in hidden)
+    assert bool(wire.sent("UID EXPUNGE")) == (hidden == ("MOVE",))
+    assert not wire.sent(r"EXPUNGE|CLOSE|APPEND|.*BODY\[|.*\\Seen")
+    user.drag(spam, "Junk", "INBOX", "copy")
+    rig.settle()
+    assert (rig.label(spam), user.where(spam)) == ("ham", ["INBOX"])
+
+
+@pytest.mark.parametrize("step", ["UID COPY", "UID STORE", "UID EXPUNGE"])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_move_by_copying_cut_at_each_step(rig, user, wire, step, copies):
+    wire.hide("MOVE")
+    rig.start(**wire.keys)
+    wire.answer = lambda command: "drop" if command.startswith(step) else None
+    spam = mail("spam")
+    for _ in range(copies):
+        user.deliver(spam)
+    before = user.snapshot()
+    with pytest.raises(MailboxError, match="lost the connection"):
+        rig.settle()
+    wire.answer = lambda command: None
+    rig.start(**wire.keys)
+    assert (user.where(spam), user.snapshot(), rig.lessons) == (["Junk"] * copies, before, 0)
+
+
+@pytest.mark.parametrize("step", ["UID MOVE", "UID COPY", "UID STORE"])
+def test_a_refused_move_is_reported_and_retried_slowly(rig, user, wire, step):
+    wire.hide("QRESYNC" if step == "UID MOVE" else "MOVE")
+    rig.start(**wire.keys)
+    wire.answer = lambda command: "NO [OVERQUOTA] Full" if command.startswith(step) else None
+    user.deliver(spam := mail("spam"))
+    rig.settle()
+    rig.settle(after=900)
+    assert "Full" in rig.warnings
+    assert 2 <= len(wire.sent(step)) <= 6
+    wire.answer = lambda command: None
+    rig.settle(after=600)
+    assert (user.where(spam), rig.lessons, rig.warnings) == (["Junk"], 0, "")
+
+
+def test_a_message_that_the_server_will_not_serve_stops_nothing(rig, user, wire):
+    rig.start(**wire.keys)
+
+    def answer(command):
+        if "BODY.PEEK" in command and wire.sent("EXAMINE")[-1].endswith('"INBOX"'):
+            return "NO [SERVERBUG] No" if "1" in command.split()[2].split(",") else None
+        return None
+
+    wire.answer = answer
+    user.deliver(stuck := mail("spam"))
+    user.deliver(spam := mail("spam"))
+    rig.settle()
+    assert (user.where(stuck), user.where(spam)) == (["INBOX"], ["Junk"])
+    wire.answer = lambda command: None
+    rig.settle(after=10)
+    assert user.where(stuck) == ["Junk"]
+
+
+def test_a_quiet_poll_asks_for_no_message(rig, user, wire):
+    user.put("INBOX", mail("ham"), "S")
+    rig.start(**wire.keys)
+    wire.commands.clear()
+    rig.settle(after=3)
+    assert [command.split()[0] for command in wire.commands] == ["STATUS", "EXAMINE"]
+
+
+def test_mail_below_the_tracked_window(rig, user, monkeypatch):
+    monkeypatch.setattr(imap, "TRACKED", 2)
+    old = [mail("ham") for _ in range(5)]
+    for raw in old:
+        user.put("Archive", raw, "S", age=30 * DAY)
+    rig.start()
+    assert [rig.label(raw) for raw in old] == [None] * 3 + ["weak ham"] * 2
+    for raw in old[3:]:
+        user.delete(raw, "Archive")
+    user.drag(old[0], "Archive", "Junk")
+    rig.settle(after=60)
+    assert [rig.label(raw) for raw in old[:3]] == ["spam", None, None]
+
+
+def test_keys_are_not_used_after_a_renumbering(rig, user, wire):
+    rig.start(**wire.keys)
+    user.deliver(mail("ham"))
+    rig.settle()
+    wire.rewrite = lambda line: line.replace(b"[UIDVALIDITY ", b"[UIDVALIDITY 1")
+    with pytest.raises(MailboxError, match="renumbered"):
+        rig.mailbox.move("INBOX", ["1"], "Junk")
+    assert len(user.find("INBOX")) == 1
+
+
+@pytest.mark.parametrize(("keys", "error", "words"), [
+    ({"ca_file": None}, MailboxError, "certificate .* cannot be trusted"),
+    ({"password_file": None, "password_command": "echo hunter2"}, LoginError, "refused the login"),
+    ({"password_file": None, "password_command": "false hunter2"}, MailboxError, "failed"),
+    ({"password_file": "/nowhere"}, MailboxError, "/nowhere: No such file"),
+])  # fmt: skip
+def test_failures_to_sign_in_name_the_cause(rig, keys, error, words):
+    with pytest.raises(error, match=words) as raised:
+        rig.start(**keys)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_starttls_is_verified_and_never_skipped(rig, dovecot, wire):
+    rig.start(port=dovecot.port, security="starttls")
+    with pytest.raises(MailboxError, match="certificate"):
+        rig.start(port=dovecot.port, security="starttls", ca_file=None)
+    wire.hide("STARTTLS")
+    with pytest.raises(MailboxError, match="does not offer STARTTLS"):
+        rig.start(port=wire.port, security="starttls")
+    assert not wire.sent("LOGIN|AUTHENTICATE")
+
+
+@pytest.mark.parametrize("saved", [b"secret", b"secret\r\n", b"\xef\xbb\xbfsecret\r\n\r\n"])
+def test_a_password_file_as_editors_save_it(rig, tmp_path, saved):
+    (tmp_path / "password").write_bytes(saved)
+    assert rig.start().reconciler.context.folder(Role.JUNK) == "Junk"
+
+
+PREFIXED = """
+namespace inbox {
+ prefix = INBOX.
+ separator = .
+ mailbox Junk {\n auto = no\n }
+}
+"""
+
+
+@pytest.mark.parametrize("existing", [None, "INBOX.Courrier indésirable"])
+def test_a_prefix_and_a_foreign_or_missing_junk_folder(user, tmp_path, monkeypatch, existing):
+    with Dovecot(extra=PREFIXED) as server:
+        person = ImapUser(server, tmp_path, [existing] if existing else [])
+        with closing(person), closing(Rig(person, tmp_path, monkeypatch).start()) as rig:
+            person.deliver(spam := mail("spam"))
+            rig.settle()
+            assert (person.where(spam), rig.lessons) == ([existing or "INBOX.Junk"], 0)
+
+
+@pytest.mark.parametrize("fate", ["renamed", "deleted"])
+def test_the_junk_folder_goes_away(rig, user, fate):
+    user.create("Rubbish")
+    user.put("Rubbish", old := mail("spam"), "S")
+    rig.start(folders={"junk": "rubbish"})
+    user.rename("Rubbish", "Kept") if fate == "renamed" else user.client.delete_folder("Rubbish")
+    user.deliver(spam := mail("spam"))
+    rig.settle()
+    assert (user.where(spam), rig.label(old), rig.lessons) == (["Junk"], "weak spam", 1)
+    assert "no folder rubbish" in rig.warnings
+
+
+class Gmail:
+    """Labels, by hand: whatever is in neither Spam nor Trash is also in All Mail."""
+
+    def __init__(self, rig, user, wire):
+        self.rig, self.user = rig, user
+        for name in ("All", "Starred"):
+            user.create(name)
+        wire.rewrite = lambda line: line.replace(b') "/" All', rb' \All) "/" All').replace(
+            b') "/" Starred', rb' \Flagged) "/" Starred'
+        )
+
+    def label(self, raw, source, target):
+        self.user.copy(source, self.user.find(source, raw)[0], target)
+
+    def deliver(self, kind):
+        self.user.deliver(raw := mail(kind))
+        self.label(raw, "INBOX", "All")
+        self.rig.settle()
+        if self.user.find("Junk", raw):
+            self.user.delete(raw, "All")
+        self.rig.settle(after=60)
+        return raw
+
+
+def test_gmail_views_are_not_filing(rig, user, wire):
+    gmail = Gmail(rig, user, wire)
+    user.put("All", old := mail("ham"), "S", age=DAY)
+    rig.start(**wire.keys)
+    kept, archived, trashed, junked = (gmail.deliver("ham") for _ in range(4))
+    spam, rescued = gmail.deliver("spam"), gmail.deliver("spam")
+    gmail.label(kept, "INBOX", "Starred")
+    assert (rig.label(old), rig.lessons) == ("weak ham", 1)
+    user.delete(archived, "INBOX")
+    for raw, target in [(trashed, "Trash"), (junked, "Junk")]:
+        user.drag(raw, "INBOX", target)
+        user.delete(raw, "All")
+    user.drag(rescued, "Junk", "All")
+    user.drag(old, "All", "Junk")
+    rig.settle()
+    labels = [rig.label(raw) for raw in (kept, archived, trashed, junked, spam, rescued, old)]
+    assert labels == [None, "weak ham", None, "spam", None, "ham", "spam"]
