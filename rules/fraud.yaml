@@ -33,6 +33,18 @@
     - {subject: *threat, not: {body: *mailbox, subject: *mailbox}}
   then: 2
 
+- name: scare-with-masked-link
+  description: A warning about your account or mailbox links to a shortener or a free page
+  when:
+    - body: {any: [*mailbox, *threat]}
+      link:
+        any:
+          domain: [bit.ly, tinyurl.com, is.gd, cutt.ly, rb.gy, t.ly, rebrand.ly, qrco.de,
+                   sites.google.com, forms.gle, wixsite.com, netlify.app, vercel.app, github.io,
+                   ipfs.io, dweb.link, r2.dev, workers.dev, pages.dev, web.app, firebaseapp.com]
+      not: {header: {list-unsubscribe: {exists: yes}}}
+  then: 2
+
 - name: impostor-asks-for-action
   description: A sender with a borrowed name asks you to sign in, pay or claim something
   when:
@@ -78,51 +90,88 @@
     - body:
         any:
           regex:
-            - '(as|stand as|you|being) (the|his|her|a) (\w+ )?next.of.kin'
-            - 'my (late|deceased) (client|husband|father)'
-            - '(unclaimed|abandoned|dormant|inheritance|compensation|overdue|over-due) (funds?|sum)\b'
-            - 'your (\w+ )?(compensation|inheritance|contract|winning|overdue|outstanding) (funds?|sum|prize)\b'
-            - 'your (inheritance|consignment|winnings? (notification|number))'
-            - '(consignment|trunk|metal) box'
-            - '\batm (visa |master |debit )(card)|your atm card'
-            - '(release|transfer|delivery|remittance) of (your|this|the said) funds?\b'
-            - '(funds?|money) (in)?to your (country|own country|private account)'
-            - '(reliable|trustworthy|honest) (foreign|overseas)|foreign (partner|account|beneficiary)'
+            - '(as|being|any|no) (the |his |her |a )?next.of.kin|next.of.kin (to|of) (the|my|our|this) '
+            - '(my|our) (late|deceased) (client|customer)|deceased (foreign )?(customer|client)'
+            - '(unclaimed|abandoned|dormant|inheritance|compensation|over-?due) (funds?|sum)\b'
+            - 'your (compensation|inheritance|contract|winning|overdue|outstanding) (funds?|sum|prize)\b'
+            - 'your (inheritance|consignment|winnings? (notification|number)|fund\b)'
+            - '(consignment|trunk) box'
+            - '\batm (visa|master|debit) ?card|your atm card|atm card (payment|worth|delivery)'
+            - '(release|transfer|delivery|remittance) of (this|these|the said) funds?\b'
+            - '(funds?|money) (in|into|to) your (country|own country|private account)'
+            - '(reliable|trustworthy|honest) (foreign|overseas)|foreign (partner|beneficiary)'
             - 'your e-?mail (address |id )?(has |have |was )(won|been (randomly )?(selected|chosen|picked))'
-            - '(donate|donation of|will) (the|this|my) (sum|funds?) (of|to)'
+            - '(donate|donation of) (the|this|my) (sum|funds?) (of|to)|donated to you\b'
             - 'scam(med)? victims'
+      # The news and charities use these words too.
+      not: &periodical {header: {list-unsubscribe: {exists: yes}}}
   then: 2.5
 
 - name: millions-on-offer
   description: It names a sum of millions in the manner of an advance-fee letter
   when:
     - body:
-        any:
-          regex:
-            - '(sum|amount|funds?|worth|valued|valued at|tune|total|donation|payment|prize) (of )?\(?(us ?\$|usd ?\$?|gbp|eur|\$|£|€) ?\d{1,3}([.,]\d{1,2})? ?(m\b|million)'
-            - '(sum|amount|funds?|worth|valued|valued at|tune|total|donation|payment|prize) (of )?\(?(us ?\$|usd ?\$?|gbp|eur|\$|£|€) ?\d{1,3}[,.] ?\d{3}[,.] ?\d{3}'
-            - 'million,? (\w+ hundred (and \w+ )?thousand,? )?(united states?|u\.?s\.?|american) dollars'
-            - '\d[,.]\d00[,.]000[,.]00\b'
-      # The news reports such sums daily.
-      not: &periodical {header: {list-unsubscribe: {exists: yes}}}
+        regex: 'million,? (\w+ hundred (and \w+ )?thousand,? )?(united states?|u\.?s\.?a?|american) dollars|\d[,.]\d00[,.]000[,.]00\b'
+      not: *periodical
+    - body:
+        - regex: '([$£€]|\busd?|\bgbp|\beur) ?\d{1,3}(([.,]\d{1,3})? ?(m\b|mill)|[,.] ?\d{3}[,.] ?\d{3})|million (dollars|usd|euros?|pounds)'
+        - regex: '\b(the|total) sum of|to the tune of|your (bank account|funds?|country|share|payment of)\b|(this|the said) (money|fund)\b|beneficiary'
+      not: *periodical
   then: 2
 
 - name: stranger-confides
-  description: A stranger introduces himself with the set phrases of an advance-fee letter
+  description: A stranger opens with the set phrases of an advance-fee letter
+  when:
+    - body: &opening
+        any:
+          regex:
+            - '(dear|attention|attn)[:,]? (dear |fund )?(beneficiary|beloved|lucky winner|friend\b)'
+            - 'dearest (one|in|friend)|(hello|attention|attn|greetings)[:,]? dear(est)?[,.]'
+            - '(come|coming) to you as a (big )?surprise|surprised? to (receive this|hear from me)'
+            - '\b(i am|i.m|my name is) (barrister|barr|mrs|mr|miss|madam|sgt|sergeant|capt|rev)\b'
+            - '\bi (got|came across|found) your (contact|e-?mail address) (from|through|via|while|during)'
+            - 'compliments? of the (day|season)|calvary greetings'
+      not: *periodical
+    - {subject: *opening, not: *periodical}
+  then: 1.5
+
+- name: secret-deal
+  description: It proposes a confidential, risk-free deal, or a share of the proceeds
   when:
     - body:
         any:
           regex:
-            - '(dear|attention|attn)[:,]? (fund )?(beneficiary|beloved|lucky winner|friend\b)|dearest (one|in|friend)'
-            - '(message|mail|letter|proposal) (will|may|might) come to you as a (big )?surprise'
-            - '\b(i am|my name is|this is) (barrister|barr\.|mrs\.?|mr\.?|madam|sgt\.?|sergeant|capt\.?) '
-            - '\bi got your (contact|e-?mail address) (from|through|via|while|during)'
-            - '(utmost|absolute|strictest) (confidentiality|secrecy)|100% risk.free|risk.free (transaction|business)'
-            - '(business|investment|lucrative|confidential) (proposal|proposition|transaction) (for|with|to) you'
-            - 'god.fearing (person|man|woman|individual)|less.privileged|motherless'
-            - 'compliments? of the (day|season)'
+            - '(utmost|absolute|strictest) (confidentiality|secrecy)|(100%|completely|totally) risk.free'
+            - 'risk.free (transaction|business)|no risk involved|hitch.free'
+            - 'keep (this|it) (transaction |business |proposal |as a )?(confidential|top secret|secret)'
+            - '(business|lucrative|confidential|profitable) (proposal|proposition|transaction|deal) (for|with|to) (you|us)\b'
+            - '\d ?%( of the (total )?(sum|funds?|money|amount))? (will be |is |shall be )?for (you\b|me\b|your (assistance|effort|help))'
+            - '\d ?% of the total (sum|funds?|money)'
+            - '(security|finance) (company|firm) (in|here)|diplomatic (agent|courier|delivery|immunity)'
       not: *periodical
-  then: 2
+  then: 1.5
+
+- name: dying-benefactor
+  description: It tells of a widow, an orphan or a deathbed, and of money to give away
+  when:
+    - body:
+        - any:
+            regex:
+              - 'my (late|deceased) (husband|father|parents)|before (his|her|my) (untimely |sudden )?death'
+              - 'god.fearing|less.privileged|motherless|orphanages'
+              - '(months?|weeks?|days|time) (left )?to live|(will|would|may) not (last|live) (for|long)'
+        - regex: '\bmillion|\b(this|the) fund\b|\d,000,000'
+      not: *periodical
+  then: 1.5
+
+- name: invokes-officials
+  description: It claims that a world body or a central bank has a payment for you
+  when:
+    - body:
+        - regex: 'united nations?|international monetary fund|\bimf\b|world bank|central bank of|federal ministry of finance|\bfbi\b|interpol|ecowas'
+        - regex: 'your (\w+ )?(fund|payment|compensation)\b|compensate you'
+      not: *periodical
+  then: 1.5
 
 - name: asks-personal-details
   description: It asks you to write back with your name, address, passport or bank details
@@ -133,7 +182,10 @@
             - '(send|provide|forward|reconfirm|re-confirm|furnish|reply with)( to)?( me| us| him| her| them)?( with)? your (full names?|full (details|information)|personal (details|information|data)|bank(ing)? (account )?(details|information))'
             - '(copy|scan) of your (international passport|identification|id card|passport|driver)'
             - 'your (direct|private) (tele|cell |mobile )?phone'
+            - 'your full names? ?[:._…,-]'
+      not: *periodical
     - body:
         - regex: 'full names?\b'
-        - regex: '\b(occupation|marital status|nationality|nearest airport) ?[:._,]'
-  then: 2
+        - regex: '\b(occupation|marital status|nationality|nearest airport) ?[:._,…]'
+      not: *periodical
+  then: 1.5

@@ -16,7 +16,7 @@
   then: 2
 
 - name: unauthenticated
-  description: Nothing proves who sent it, neither SPF nor a signature
+  description: Neither SPF nor a signature proves who sent it
   when:
     - {trait: unauthenticated, not: *relayed}
   then: 1.5

@@ -13,12 +13,13 @@ MAX_HEADERS = 20  # read from the top
 # The sender chooses what stands in comments and quotes, so nothing in them counts as a result.
 _SPECIAL = re.compile(r'(\\.|[()"])')
 _SIMPLE = re.compile(r'\([^()"\\]*+\)|"[\w+/=.@-]*+"')
-_RESULT = re.compile(r"\s*+(spf|dkim|dmarc)(?:\s*+/\s*+\d++)?\s*+=\s*+(\w++)")
+_RESULT = re.compile(r"\s*+(spf|dkim|dmarc|compauth)(?:\s*+/\s*+\d++)?\s*+=\s*+(\w++)")
 _IDENTITY = re.compile(r"\s(smtp\.mailfrom|header\.(?:d|i|from))\s*+=\s*+(\S++)")
 _VOUCHES_FOR = {
     "spf": ("smtp.mailfrom",),
     "dkim": ("header.d", "header.i"),
     "dmarc": ("header.from",),
+    "compauth": (),  # Microsoft's own guess, of which only a failure is used
 }
 
 
@@ -48,7 +49,7 @@ class Report:
         if ("dmarc", "fail") in said:
             return "dmarc-fail"
         if any(outcome in ("pass", "bestguesspass", "temperror") for _, outcome in said):
-            return None
+            return "unauthenticated" if ("compauth", "fail") in said else None
         if ("spf", "fail") in said or ("spf", "softfail") in said:
             return "spf-fail"
         return "unauthenticated" if any(method == "spf" for method, _ in said) else None

@@ -6,12 +6,12 @@ A domain is matched by its registered label under any country's suffix: amazon c
 import re
 from functools import lru_cache
 
-from filterd.mail.domains import organisation, readable, skeleton
+from filterd.mail.domains import is_free_mailbox, organisation, readable, skeleton
 
 # A line is one company: its brands, then after a colon its other domains.
 _COMPANIES = """
 microsoft, office 365, office365, microsoft 365, onedrive, sharepoint, outlook: office live \
-    microsoftonline sharepointonline onmicrosoft azure windows xbox skype
+    microsoftonline sharepointonline azure windows xbox skype
 apple, icloud, itunes, apple id: me mac
 google, gmail, youtube: googlemail android withgoogle
 amazon, amazon prime, prime video: amazonaws aws audible amazonses
@@ -98,6 +98,8 @@ _LURES = frozenset(
 _AGENTS = frozenset(
     ("zendesk", "qualtrics", "qualtrics-survey", "qemailserver", "medallia", "myworkday", "narvar")
 )
+_ALSO_NAMES = frozenset(("chase", "meta", "norton", "ledger", "outlook"))
+_SERIAL = re.compile(r"(?<![a-z])\d{4,}")
 _WORDS = re.compile(r"[^\W_]+")
 
 
@@ -116,58 +118,57 @@ def _read_companies() -> dict[str, tuple[str, frozenset[str]]]:
 
 _BRANDS = _read_companies()
 _FILLERS = frozenset(skeleton(_FILLER).split())
-_MAILBOX_LABELS = frozenset(("gmail", "googlemail", "outlook", "live", "icloud", "me", "mac"))
 
 
 def is_brand(host: str) -> bool:
     label = _label(host)
-    return label not in _MAILBOX_LABELS and _BRANDS.get(skeleton(label), ("",))[0] == label
+    return not is_free_mailbox(host) and _BRANDS.get(skeleton(label), ("",))[0] == label
 
 
 def same_company(one: str, other: str) -> bool:
-    label, other_label = _label(one), _label(other)
-    owned = _BRANDS.get(skeleton(label), ("", ()))[1]
-    return label == other_label or other_label in owned or (bool(owned) and label in other_label)
+    label = _label(one)
+    brand, owned = _BRANDS.get(skeleton(label), (label, frozenset[str]()))
+    return label == _label(other) or (brand == label and bool(owned) and _owns(brand, owned, other))
 
 
 def name_is_borrowed(name: str, domain: str) -> bool:
     """The display name is a brand's and nothing else, but the sender's domain is not."""
-    words = _WORDS.findall(skeleton(name))[:12]
+    words = _WORDS.findall(skeleton(_SERIAL.sub(" ", name)))[:12]
     kept = [at for at, word in enumerate(words) if word not in _FILLERS]
-    if not kept:
+    if not kept or name in _ALSO_NAMES:
         return False
-    # A filler can be part of the brand, as in Trust Wallet and Bank of America.
+    # A filler can be part of the brand, as in Trust Wallet; so can a product, as in Apple iCloud.
     first, last = kept[0], kept[-1] + 1
-    spellings = (words[first:last], words[first : last + 1], words[max(first - 1, 0) : last])
-    for spelling in spellings:
-        if found := _BRANDS.get("".join(spelling)):
-            (brand, owned), label = found, _label(domain)
-            if len(words) == 1 and brand in ("chase", "meta", "norton", "ledger", "outlook"):
-                return False  # also a person's name, or a common word
-            if label in _MAILBOX_LABELS or label == "onmicrosoft":  # anyone can have one of these
-                return not domain.startswith(("email.", "insideicloud."))
-            return not (label in owned or label in _AGENTS or brand in label.replace("-", ""))
-    return False
+    spellings = [words[first:last], words[first : last + 1], words[max(first - 1, 0) : last]]
+    if all(words[at] in _BRANDS for at in kept):
+        spellings.append([words[first]])
+    found = next(filter(None, [_BRANDS.get("".join(each)) for each in spellings]), None)
+    return found is not None and not (_owns(*found, domain) or _label(domain) in _AGENTS)
 
 
 @lru_cache(8192)
 def imitates_brand(host: str) -> bool:
     """As paypa1.com, paypal-login.example and paypal.com.example.net do."""
-    labels = readable(host).split(".")
-    for at, label in enumerate(labels[:-1]):
+    host = readable(host)
+    for label in host.split(".")[:-1]:
         words = label.split("-")
         for word in words:
             if len(word) < 5 or not (found := _BRANDS.get(skeleton(word))):
                 continue
             brand, owned = found
-            misspelt = word != brand and (word.isascii() or word == _label(host))
             lures = len(word) > 5 and not _LURES.isdisjoint(words)
-            prefix = labels[at + 1].partition("-")[0] == "com" and len(".".join(labels[at:])) > (
-                len(f"{label}.com.xx")
-            )
-            if (misspelt or lures or prefix) and _label(host) not in owned | _AGENTS:
+            goes_on = re.match("[.-]...", host.partition(f"{word}.com")[2])  # more than .com.au
+            if (word != brand or lures or goes_on) and _label(host) not in owned | _AGENTS:
                 return True
     return False
+
+
+def _owns(brand: str, owned: frozenset[str], host: str) -> bool:
+    """Companies register more names than a list can hold, and most start with the brand."""
+    label = _label(host)
+    if is_free_mailbox(host) or label == "onmicrosoft":  # anyone can have one of these
+        return False
+    return label in owned or label.replace("-", "").startswith(brand) or label.endswith(f"-{brand}")
 
 
 def _label(host: str) -> str:

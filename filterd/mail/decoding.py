@@ -21,7 +21,9 @@ _MAIL_CHARSETS = {
         ("hz-gb-2312", "hz"),
     ]
 }
+_ASCII_SUPERSETS = frozenset(("us-ascii", "utf-8", "iso-8859-1", "windows-1252"))
 _UNSEEN = re.compile(rf"[{_INVISIBLE}\s]")
+_SPACES = re.compile("   *")  # two fixed characters in front make the search fast
 _PLAIN = bytes(range(32, 127)) + b"\n"
 _STYLED = re.compile("[\U0001d400-\U0001d7ff\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")
 _ACCENT = re.compile("[\u0300-\u036f\u3099\u309a]")
@@ -31,6 +33,8 @@ _NOT_BASE64 = bytes(c for c in range(256) if not re.match(rb"[A-Za-z0-9+/=]", by
 
 def to_text(data: bytes, charset: str = "") -> str:
     """Without a known charset it is UTF-8 or, as in mail clients, Windows-1252."""
+    if charset in _ASCII_SUPERSETS and data.isascii():
+        return data.decode()
     if encoding := charset and (_MAIL_CHARSETS.get(charset) or webencodings.lookup(charset)):
         text: str = webencodings.decode(data, encoding)[0]
         # UTF-7 alone can yield half a surrogate pair, which nothing could store or search.
@@ -81,7 +85,7 @@ def tidy(text: str) -> str:
             text = text.replace(character, " " if character.isspace() else "")
         if not unusual.isascii():
             text = _normalised(text, unusual)
-    return " ".join(filter(None, map(str.strip, text.replace("\n", " ").split("  "))))
+    return _SPACES.sub(" ", text.replace("\n", " ")).strip()
 
 
 def _normalised(text: str, unusual: str) -> str:

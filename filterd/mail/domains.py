@@ -10,6 +10,16 @@ _LOOKALIKES = str.maketrans(
     "аеорсухіјѕԁһӏԛԝкмтвнαεικνορτυχβηζμıɑɡ0i1",
     "aeopcyxljsdhlqwkmtbhaelkvoptuxbhzmlagoll",
 )
+_FREE_MAILBOX = re.compile(
+    r"(?:g(?:oogle)?mail|yahoo|ymail|hotmail|outlook|live|msn|aol|icloud|gmx|mail|email|yandex"
+    r"|proton(?:mail)?|zoho(?:mail)?|tutanota|rediffmail|qq|163|126|sina|naver|daum|seznam|web"
+    r"|libero|inbox|usa|consultant|accountant|financier|post|dr)(?:\.com?)?\.[a-z]{2,3}"
+)
+
+
+def is_free_mailbox(domain: str) -> bool:
+    """Anyone can have an address there, so it says nothing of who is writing."""
+    return _FREE_MAILBOX.fullmatch(domain) is not None
 
 
 def organisation(host: str) -> str:

@@ -11,7 +11,7 @@ from filterd.mail.addresses import addresses, domain_of
 from filterd.mail.authentication import HEADER, topmost_report
 from filterd.mail.brands import imitates_brand, is_brand, name_is_borrowed, same_company
 from filterd.mail.decoding import from_base64
-from filterd.mail.domains import organisation, readable, same_owner, skeleton
+from filterd.mail.domains import is_free_mailbox, organisation, readable, same_owner, skeleton
 from filterd.mail.message import Message
 from filterd.mail.parts import Part
 
@@ -27,7 +27,7 @@ TRAITS = {
     "invisible-letters": "Invisible characters break up its words",
     "dmarc-fail": "The topmost Authentication-Results reports a DMARC failure",
     "spf-fail": "It reports an SPF failure instead, and no pass of any kind",
-    "unauthenticated": "It reports an SPF check, and neither a failure nor a pass of any kind",
+    "unauthenticated": "It reports neither, but nothing passed, or Microsoft's own check failed",
     "name-claims-brand": "The display name is a well-known brand, and the address is not theirs",
     "name-claims-recipient": "The display name holds the recipient's domain, sent from another",
     "name-claims-domain": "The display name holds some other address or domain than the sender's",
@@ -45,18 +45,15 @@ TRAITS = {
     "damaged": "Part of it is malformed or past a limit, and could not be read as intended",
 }
 
-_FREE_MAILBOX = re.compile(
-    r"(?:g(?:oogle)?mail|yahoo|ymail|hotmail|outlook|live|msn|aol|icloud|gmx|mail|email|yandex"
-    r"|proton(?:mail)?|zoho(?:mail)?|tutanota|rediffmail|qq|163|126|sina|naver|daum|seznam|web"
-    r"|libero|inbox|usa|consultant|accountant|financier|post|dr)(?:\.com?)?\.[a-z]{2,3}"
-)
+_FIRST_DOMAIN = re.compile(r"@([\w.-]{1,253})")
 _NAMED_DOMAIN = re.compile(
     r"(?:@|\bwww\.)([a-z0-9-]++(?:\.[a-z0-9-]++)++)"
     r"|(?<![\w.-])((?:[a-z0-9-]++\.)+(?:com|org|gov|edu|(?<!asp\.)(?<!vb\.)net|co)(?:\.[a-z]{2})?)"
     r"(?![\w@.-])"
 )
 # Lists, shared documents and alias services say whom they write for.
-_ON_BEHALF = re.compile(r"\b(?:via|on behalf of|through|über|par)\b|_at_|[=+]")
+_ON_BEHALF = re.compile(r"\b(?:via|on behalf of|through|über|par)\b")
+_RELAYS = re.compile(r"_at_|=|^postmaster@|^microsoftexchange")
 _SHOWN_HOST = re.compile(
     r"(?:https?://|(?=www\.)|(?=[^/]*\.(?:com|org|gov|edu)(?:/|$)))"
     r"([\w-]++(?:\.[\w-]++)++)(?:[/?#:]\S*+)?"
@@ -96,8 +93,10 @@ def sender_traits(message: Message) -> Iterator[str]:
     diverted = replies and message.sender not in replies and "list-post" not in headers
     if diverted and any(is_free_mailbox(domain_of(each)) for each in addresses(replies[:1000])):
         yield "reply-to-free-mailbox"
-    to = headers.get("to", "")[:300].partition("@")[2].partition(">")[0].partition(",")[0].lower()
-    yield from _claims(message.sender_name[:200].lower(), message.sender, to)
+    to = _FIRST_DOMAIN.search(headers.get("to", ""))
+    yield from _claims(
+        message.sender_name[:200].lower(), message.sender, to[1].lower() if to else ""
+    )
 
 
 def link_traits(message: Message, anchors: list[tuple[str, str]]) -> Iterator[str]:
@@ -148,10 +147,6 @@ def has_split_words(text: str, allowed: int) -> bool:
     return len(_SPLIT_WORD.findall(text, 0, 50_000)) > allowed
 
 
-def is_free_mailbox(domain: str) -> bool:
-    return _FREE_MAILBOX.fullmatch(domain) is not None
-
-
 @lru_cache(4096)
 def _claims(name: str, sender: str, recipient_domain: str) -> tuple[str, ...]:
     """At most one trait for the name, so that one lie is not counted twice."""
@@ -161,12 +156,13 @@ def _claims(name: str, sender: str, recipient_domain: str) -> tuple[str, ...]:
         own and readable(domain) != readable(own) and skeleton(readable(domain)) == skeleton(own)
     ):
         found.append("lookalike-sender")
-    if not name or _ON_BEHALF.search(f"{name} {sender}".replace("+", "", sender.count("+") < 2)):
+    if not name or _ON_BEHALF.search(name) or _RELAYS.search(sender):
         return tuple(found)
     named = [one or other for one, other in _NAMED_DOMAIN.findall(name)] if "." in name else []
     named = [each for each in named if not _is_spelt_out(each, sender)]
     if name_is_borrowed(name, domain) or any(is_brand(each) and "@" in name for each in named):
-        found.append("name-claims-brand")
+        if not same_owner(domain, own):  # a server's own tools write as cPanel or SharePoint
+            found.append("name-claims-brand")
     elif "." in own and own in name and not _is_spelt_out(own, sender):
         found.append("name-claims-recipient")
     elif named:
