@@ -97,7 +97,7 @@ def earned_by(sent: Message, envelope: Iterable[str] = ()) -> Iterator[tuple[Kin
         yield Kind.OWN, sent.sender
         # A list's archive shows the id to everyone, so quoting it would prove nothing.
         if "mail-followup-to" not in sent.headers and not any(map(_is_list, recipients)):
-            yield Kind.SENT_ID, sent.header("message-id").strip("<> ")
+            yield Kind.SENT_ID, sent.header("message-id").partition(">")[0].strip("< ")
     for address in dict.fromkeys(recipients):
         yield Kind.CORRESPONDENT, address
 

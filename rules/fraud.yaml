@@ -22,7 +22,7 @@
     - body: &threat
         any:
           regex:
-            - '(account|access|wallet|card|mailbox) (has been|was|is|will be|may be) (temporarily |permanently )?(suspended|restricted|limited|locked|blocked|deactivated|terminated|on hold)'
+            - 'your (\w+ )?(account|access|wallet|card|mailbox) (has been|was|is|will be|may be) (temporarily |permanently )?(suspended|restricted|limited|locked|blocked|deactivated|terminated|on hold)'
             - '(avoid|prevent) (account |service |permanent )?(suspension|deactivation|closure|termination)'
             - '(we have|we.ve) (temporarily )?(suspended|restricted|limited|locked|blocked) your'
             - '(photos and videos|files) will be (deleted|removed)'

@@ -26,7 +26,8 @@ _ENDED_BY = {
 # character, which is what makes the search fast.
 _ZERO = r"0(?:\.0++)?+(?:px|pt|r?em|%)?+(?![\w.])"
 _REMOVED = re.compile(
-    rf""":(?: none(?<=display:none) | hidden(?<=visibility:hidden)
+    rf""":(?: none(?<=display:none)(?<!-display:none)(?:!|(?![^\0]{{0,300}};display:(?!none)))
+            | hidden(?<=visibility:hidden)
             | 0(?<=opacity:0)(?<!-opacity:0)(?:\.0\d*+)?+(?![\d.])
             | -\d{{4}}(?:(?<=[^-]left:.....)|(?<=[^-]top:.....)|(?<=text-indent:.....))
             | (?<=height:)(?<!line-height:)(?<!min-height:){_ZERO}(?=[^\0]{{0,300}}overflow:hidden)
@@ -71,12 +72,18 @@ def _squeezed(text: str) -> str:
 
 def _tags_with(pattern: re.Pattern[str], styles: str) -> list[int]:
     tags, tag, at = [], 0, 0
-    while match := pattern.search(styles, at):
+    for match in pattern.finditer(styles):
         tag += styles.count("\0", at, match.start())
-        tags.append(tag)
-        if (at := styles.find("\0", match.start())) < 0:
-            break
+        at = match.start()
+        if match[0].startswith("color=") or _in_style(styles, at):
+            tags.append(tag)
     return tags
+
+
+def _in_style(styles: str, at: int) -> bool:
+    """In another attribute, the same words hide nothing."""
+    _, found, value = styles[max(at - 1000, 0) : at].rpartition("\0")[2].rpartition("style=")
+    return bool(found) and not (value.startswith(("'", '"')) and value[0] in value[1:])
 
 
 def _hiding_selectors(sheet: str) -> set[str]:

@@ -6,6 +6,7 @@ can cost it over 500 MB, since it reopens every unclosed <b> in every paragraph.
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from html import unescape
 from itertools import repeat
 
@@ -30,7 +31,8 @@ _GAPS = {slash + name: " " for name in (*BLOCKS, "br", "hr", "option") for slash
 _HREF = re.compile(r"""(?<![\w-])href\s*+=\s*+(?:"([^"]*+)|'([^']*+)|(\S++))""", re.I)
 _PASSWORD = re.compile(r"""type\s*+=\s*+["']?password""", re.I)
 _COMMON_ENTITIES = (("&nbsp;", " "), ("&zwnj;", "\u200c"), ("&#847;", ""), ("&quot;", '"'))
-_ENTITY = re.compile(r"&(?:#0*+[0-9]{1,8}+|#[xX]0*+[0-9a-fA-F]{1,8}+|[a-zA-Z]\w{1,30}+);?", re.A)
+_ENTITY = re.compile(r"(&)(?:(#[xX]?)0*+([0-9a-fA-F]{1,8}+;?)|([a-zA-Z]\w{1,30}+;?))", re.A)
+_character = lru_cache(1024)(unescape)
 _TAG_TRAITS = {"form": "form", "iframe": "frame", "object": "frame", "embed": "frame"}
 
 
@@ -85,6 +87,8 @@ def _anchors(names: list[str], attributes: list[str], texts: list[str]) -> list[
     for at, end in zip(marks, [*marks[1:], marks[-1] + 1], strict=True):
         if match := _HREF.search(attributes[at]):
             target = (match[1] or match[2] or match[3] or "")[:2000].strip()
+            if target.startswith("//"):
+                target = f"https:{target}"
             if "&" in target[:100]:  # far enough for the host
                 target = _unescape(target.replace("&amp;", "&"), 40)
             anchors.append((target, _unescape("".join(texts[at:end]).strip()[:200], 40)))
@@ -96,11 +100,7 @@ def _unescape(text: str, limit: int = MAX_ENTITIES) -> str:
         return text
     for entity, character in _COMMON_ENTITIES:
         text = text.replace(entity, character)
-    return _ENTITY.sub(_character, text, limit)
-
-
-def _character(entity: re.Match[str]) -> str:
-    return unescape(re.sub("(?<=[#xX])0+(?=.)", "", entity[0]) if len(entity[0]) > 9 else entity[0])
+    return _ENTITY.sub(lambda found: _character("".join(filter(None, found.groups()))), text, limit)
 
 
 def _is_more_than_a_preview(hidden: str, visible: str) -> bool:

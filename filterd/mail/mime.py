@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from itertools import islice
 from urllib.parse import unquote
 
 from filterd.mail import authentication, traits
@@ -14,14 +13,14 @@ from filterd.mail.parts import Part, Structure
 
 MAX_BYTES = 16 << 20  # read of any one message; what follows is attachments
 MAX_SOURCE = 1_500_000  # bytes of text and HTML, over all parts
-MAX_PAGES = 10  # HTML parts that are read as such
+MAX_PAGES = 500  # HTML parts that are read as such
 MAX_TEXT = 50_000  # characters of visible text
 TAIL = 10_000  # of them, taken from the end of a longer text
 MAX_MARKUP = 600
 MAX_LINKS = 200
 MAX_ATTACHMENTS = 200
 MAX_NAME = 300  # characters of a file name or type
-MANY_HEADERS = 200
+MAX_ENCODED = 30  # headers that are decoded, the essential ones first
 
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From (?!\s*:)[^\n]*+\n)?\s*+")
 _HOST = re.compile(r"://(?:[^\s/?#\\<>\"]{0,300}@)?([\w.%-]{1,253}|\[[\da-fA-F:.]{2,45}\])")
@@ -74,17 +73,16 @@ def parse(raw: bytes, size: int | None = None) -> Message:
 def _read_headers(message: Message, content: _Content) -> None:
     headers = message.headers
     name, message.sender = author(message.header("from"))
-    if len(headers) > MANY_HEADERS:  # filler must not push the real ones out of anyone's window
-        first = {key: value for key, value in headers.items() if key in ESSENTIAL}
-        message.headers = headers = first | headers
-    for key in [key for key, value in islice(headers.items(), MANY_HEADERS) if "=?" in value][:20]:
+    # One character is found much faster than two.
+    marked = [key for key, value in headers.items() if "?" in value and "=?" in value]
+    for key in sorted(marked, key=ESSENTIAL.__contains__)[-MAX_ENCODED:]:
         if key != authentication.HEADER:  # there, decoding would let a sender write results
             headers[key] = "\n".join(map(decode_words, headers[key].split("\n")))
     name, subject = decode_words(name), decode_words(message.subject)
     if traits.has_split_words(f"{name} {subject}", 0):
         content.traits.add("invisible-letters")
     message.sender_name = tidy(name)
-    if subject:
+    if "subject" in headers:
         headers["subject"] = tidy(subject)
 
 
@@ -112,9 +110,9 @@ def _read_text(part: Part, message: Message, content: _Content) -> None:
     content.room -= part.end - part.start
     if part.kind != "text/html":
         content.has_plain = True
-    elif content.pages < MAX_PAGES or len(text) < 200:
+    elif content.pages < MAX_PAGES:
         page = read_html(text, max(content.tags, 1))
-        content.pages += len(text) >= 200 or not content.pages
+        content.pages += 1
         content.tags -= page.tags
         content.anchors += page.anchors[: MAX_ANCHORS - len(content.anchors)]
         content.traits |= page.traits

@@ -9,6 +9,7 @@ from __future__ import annotations
 import binascii
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
 from filterd.mail.decoding import decode_words, from_base64, to_text
@@ -119,38 +120,24 @@ class Structure:
         stray = []
         for line in lines:
             name, colon, value = line.partition(":")
-            name = name.lower().rstrip()
-            if not colon or " " in name:
+            if not (colon and len(name) < 200 and (name := _key(name))):
                 stray.append(line)
             elif name not in headers:
                 headers[name] = value.strip()
             elif len(headers[name]) < MAX_HEADER:
                 headers[name] += "\n" + value.strip()
         if len(head) > MAX_HEADER:
-            headers = {name[:200]: value[:MAX_HEADER] for name, value in headers.items()}
+            headers = {name: value[:MAX_HEADER] for name, value in headers.items()}
         if text := stray and "\n".join(stray).encode():  # the empty line is missing
             self.parts.append(Part("text/plain", text, 0, len(text), shown))
         return headers, min(stop + 2, end)
 
     def _parameters_of(self, header: str) -> dict[str, str]:
-        """With RFC 2231 continuations joined and decoded. The first of a name counts."""
         self._parameters -= len(header)
         if self._parameters < 0:
             self.damaged = True
             header = header[:100]
-        given: dict[str, str] = {}
-        continued: dict[str, dict[int, str]] = {}
-        for name, number, star, quoted, bare in _PARAMETER.findall(header):
-            name, value = name.lower(), quoted.replace('\\"', '"') or bare.strip()
-            if number or star:
-                escaped = value if star else value.replace("%", "%25").replace("'", "%27")
-                continued.setdefault(name, {})[int(number or 0)] = escaped
-            elif name not in given:
-                given[name] = value.partition(" (")[0] if bare and "name" not in name else value
-        for name, pieces in continued.items():
-            *labels, value = "".join(pieces[at] for at in sorted(pieces)).split("'", 2)
-            given[name] = to_text(unquote_to_bytes(value), labels[0].lower() if labels else "")
-        return given
+        return _usual_parameters(header) if len(header) < 60 else _parameters(header)
 
     def _may_open(self, part: Part, depth: int) -> bool:
         self._searched -= part.end - part.start
@@ -188,6 +175,33 @@ class Structure:
                     return spans
                 opened = rest.end()
         return spans if opened is None else [*spans, (opened, part.end)]
+
+
+def _parameters(header: str) -> dict[str, str]:
+    """With RFC 2231 continuations joined and decoded. The first of a name counts."""
+    given: dict[str, str] = {}
+    continued: dict[str, dict[int, str]] = {}
+    for name, number, star, quoted, bare in _PARAMETER.findall(header):
+        name, value = name.lower(), quoted.replace('\\"', '"') or bare.strip()
+        if number or star:
+            escaped = value if star else value.replace("%", "%25").replace("'", "%27")
+            continued.setdefault(name, {})[int(number or 0)] = escaped
+        elif name not in given:
+            given[name] = value.partition(" (")[0] if bare and "name" not in name else value
+    for name, pieces in continued.items():
+        *labels, value = "".join(pieces[at] for at in sorted(pieces)).split("'", 2)
+        given[name] = to_text(unquote_to_bytes(value), labels[0].lower() if labels else "")
+    return given
+
+
+_usual_parameters = lru_cache(256)(_parameters)
+
+
+@lru_cache(1024)
+def _key(name: str) -> str:
+    """Nothing, if this cannot be the name of a header."""
+    key = name.lower().rstrip()
+    return "" if " " in key else key
 
 
 def _choose(choices: list[list[Part]]) -> None:

@@ -203,7 +203,8 @@ def _test(name: str, operator: str, node: Node) -> Test:
 def _checked(regex: str, node: Node) -> str:
     try:
         re2.compile(regex, options())
-        re2.compile(f"(?:{regex})", options())
+        if "\\Q" in regex:  # left open, it would swallow what `any` puts after it
+            re2.compile(f"(?:{regex})", options())
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
         raise node.error(
