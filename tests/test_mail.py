@@ -1,0 +1,222 @@
+import base64
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from letters import letter
+
+from filterd import Filter
+from filterd.mail import Message, mime, parse, parts
+from filterd.mail.addresses import addresses
+
+ALTERNATIVE = b"""From: =?utf-8?q?Caf=C3=A9?= <News@Example.COM>
+To: me@example.org
+Subject: This week's
+\tmenu
+Date: Mon, 2 Mar 2026 10:00:00 +0100
+Message-ID: <1@example.com>
+Content-Type: multipart/alternative; boundary="b"
+
+--b
+Content-Type: text/plain
+
+Harmless minutes
+--b
+Content-Type: text/html; charset=utf-8
+Content-Transfer-Encoding: quoted-printable
+
+<p>Soup of the d=
+ay: <a href=3D"https://Menu.example.com/x">caf=C3=A9</a>
+--b--
+"""
+
+
+def test_reads_what_a_client_shows_and_keeps_the_alternative_apart():
+    message = parse(ALTERNATIVE)
+    assert (message.sender_name, message.sender) == ("Café", "news@example.com")
+    assert message.subject == "This week's menu"
+    assert (message.text, message.alternative) == ("Soup of the day: café", "Harmless minutes")
+    assert (message.links, message.traits) == (["menu.example.com"], ["html"])
+    assert message.date == 1772442000
+
+
+SAVED = {
+    "crlf": ALTERNATIVE.replace(b"\n", b"\r\n"),
+    "cr": ALTERNATIVE.replace(b"\n", b"\r"),
+    "bom": b"\xef\xbb\xbf" + ALTERNATIVE,
+    "mbox": b"From news@example.com Mon Mar  2 10:00:00 2026\n" + ALTERNATIVE + b"\n",
+    "empty lines": b"\n\n" + ALTERNATIVE + b"\n\n",
+    "no last line end": ALTERNATIVE.rstrip(),
+    "status": b"X-Mozilla-Status: 0001\nStatus: RO\nX-Keywords:   \n" + ALTERNATIVE,
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_one_identity_and_one_score_however_it_was_saved(form, tmp_path):
+    clean, saved = parse(ALTERNATIVE), parse(SAVED[form])
+    assert (saved.identity(), saved.size) == (clean.identity(), clean.size)
+    with Filter.open(tmp_path) as spam_filter:
+        spam_filter.learn(letter("Soup of the day"), spam=True)
+        spam_filter.learn(letter("Minutes", Subject="Meeting"), spam=False)
+        assert spam_filter.score(SAVED[form]).score == spam_filter.score(ALTERNATIVE).score
+
+
+def test_copied_headers_do_not_inherit_an_identity():
+    assert parse(ALTERNATIVE.replace(b"Soup", b"Pills")).identity() != parse(ALTERNATIVE).identity()
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("gb2312", "gbk", "发票代开"),
+        ("iso-2022-jp", "iso2022_jp", "お知らせ"),
+        ("Shift_JIS", "shift_jis", "お知らせ"),
+        ("ks_c_5601-1987", "cp949", "안녕"),
+        ("koi8-r", "koi8_r", "Привет"),
+        ('"iso-8859-7"', "iso8859_7", "Καλημέρα"),
+        ("utf-7", "utf_7", "Frösche"),
+        ("utf-16", "utf_16", "Frösche"),
+        ("no-such-charset", "utf_8", "Frösche"),
+        ("no-such-charset", "cp1252", "Frösche"),
+    ],
+)
+def test_charsets(label, codec, text):
+    encoded = base64.b64encode(text.encode(codec)).decode()
+    head = f"Subject: =?{label.strip(chr(34))}?B?{encoded}?=\n"
+    head += f"Content-Type: text/plain; charset={label}\nContent-Transfer-Encoding: BASE64\n\n"
+    message = parse((head + encoded).encode())
+    assert (message.subject, message.text) == (text, text)
+
+
+@pytest.mark.parametrize(
+    ("raw", "subject"),
+    [
+        (b"Subject: =?utf-8?q?caf=C3?=\n =?utf-8?q?=A9_noir?= now", "café noir now"),
+        (b"Subject: a=?utf-8?q?b?=c", "abc"),
+        (b"Subject: =?utf-8?q?a=0AX-Spam:_no?=", "a X-Spam: no"),
+        (b"Subject: =?iso-8859-1?q?Fr\xf6sche?=", "Frösche"),
+        (b"Subject: \xd6\xd0\xce\xc4\nContent-Type: text/plain; charset=gb2312", "中文"),
+        ("Subject: 𝐖𝐢𝐧 ｎｏｗ cafe\u0301 fr\u200bee".encode(), "Win now café free"),
+        (b"SUBJECT : first\nSubject: second", "first"),
+        (b"X: 1\nnot a header\nSubject: still read", "still read"),
+    ],
+)
+def test_subjects(raw, subject):
+    assert parse(raw + b"\n\nbody").subject == subject
+
+
+@pytest.mark.parametrize(
+    ("header", "sender"),
+    [
+        ('"boss@example.org" <thief@example.net>', "thief@example.net"),
+        ("boss@example.org <thief@example.net>", "thief@example.net"),
+        ("=?utf-8?q?=3Cboss@example.org=3E?= <thief@example.net>", "thief@example.net"),
+        ('"<boss@example.org>" thief@example.net', "thief@example.net"),
+        ("thief@example.net (boss@example.org)", "thief@example.net"),
+        ("Office, Main <Office@Example.com>", "office@example.com"),
+        ("a@", ""),
+    ],
+)
+def test_a_display_name_cannot_pass_for_the_sender(header, sender):
+    assert parse(letter(From=header)).sender == sender
+
+
+def test_address_lists():
+    header = 'team: "A, b@c.example" <a@example.org>, x@example.net <B@example.org>;\nc@example.org'
+    assert addresses(header) == ["a@example.org", "b@example.org", "c@example.org"]
+
+
+@pytest.mark.parametrize(
+    ("disposition", "name"),
+    [
+        ("filename*=utf-8''caf%C3%A9.pdf", "café.pdf"),
+        ('filename*1=".exe"; filename*0="it\'s 100%"', "it's 100%.exe"),
+        ('filename="=?utf-8?b?w6kuemlw?="', "é.zip"),
+        ("filename=a report (1).doc; size=3", "a report (1).doc"),
+    ],
+)
+def test_attachment_names(disposition, name):
+    raw = letter(attach=("x", b"secret")).replace(b'filename="x"', disposition.encode())
+    message = parse(raw)
+    assert (message.attachment_names, message.text) == ([name], "Hello.")
+
+
+MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
+
+
+@pytest.mark.parametrize(
+    ("raw", "text"),
+    [
+        (b"", ""),
+        (b"Dear all, see http://example.org\nsoon", "Dear all, see http://example.org soon"),
+        (b"Subject: a\n\nnu\0l", "nul"),
+        (b"Content-Transfer-Encoding: base64\n\naGVs*bG8g\nd29ybGQ", "hello world"),
+        (b"Content-Type: text\n\nbare type", "bare type"),
+        (MIXED + b"no boundary", "no boundary"),
+        (MIXED + b"--b\n\nnever closed", "never closed"),
+        (MIXED + b"before\n--b  \n\none\n--bb\n--b--\nafter", "one --bb"),
+        (MIXED + b"--b\nContent-Type: text/plain\nno empty line\n--b--", "no empty line"),
+        (MIXED + b"--b\nContent-Type: message/rfc822\n\nSubject: x\n\ninner\n--b--", "inner"),
+        (MIXED.replace(b"mixed", b"digest") + b"--b\n\nSubject: x\n\ninner\n--b--", "inner"),
+    ],
+)
+def test_odd_structure(raw, text):
+    assert parse(raw).text == text
+
+
+def nested(depth):
+    level = b"Content-Type: multipart/mixed; boundary=b%dx\n\n--b%dx\n"
+    return b"".join(level % (n, n) for n in range(depth)) + b"\nthe end"
+
+
+def test_nesting_past_the_limit_is_read_as_text_even_when_encoded():
+    assert parse(nested(parts.MAX_DEPTH)).traits == []
+    wrapper = b"Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
+    for raw in (nested(parts.MAX_DEPTH + 1), wrapper + base64.encodebytes(nested(20_000))):
+        message = parse(raw)
+        assert message.traits == ["damaged"]
+        assert message.text.endswith("the end")
+
+
+def test_ten_thousand_parts():
+    message = parse(MIXED + b"--b\n\n\n" * 10_000 + b"--b\n\nlast\n--b--")
+    assert (message.text, message.traits) == ("last", [])
+
+
+def test_filler_headers_hide_nothing():
+    filler = b"".join(b"X-Filler-%d: =?utf-8?q?%s?=\n" % (n, b"x" * 70) for n in range(20_000))
+    message = parse(filler + b"X-Long: " + b"a" * (2 << 20) + b"\n" + ALTERNATIVE)
+    assert message.identity() == parse(ALTERNATIVE).identity()
+    assert message.excerpt().headers["from"] == "Café <News@Example.COM>"
+    assert len(message.pack()) < 20_000
+
+
+def test_padding_hides_nothing():
+    assert parse(letter(" \n\u200b\xa0" * 100_000 + "Buy now")).text == "Buy now"
+    text = parse(letter("filler " * 50_000 + "Buy now")).text
+    assert text.endswith("Buy now") and len(text) == mime.MAX_TEXT
+
+
+def test_link_hosts():
+    body = "http://bank.example@evil.test/a www.bare.test https://%65.test. http://[::1]/"
+    assert parse(letter(body)).links == ["evil.test", "www.bare.test", "e.test", "[::1]"]
+
+
+PIECES = [
+    *ALTERNATIVE.splitlines(keepends=True),
+    *(MIXED, b"\n", b"\r", b"\0", b"\xff", b" ", b"=?", b"?=", b'"', b"(", b"<", b">", b"@", b";"),
+    *(b"From: ", b"Reply-To: ", b"Authentication-Results: ", b"Content-Type: text/html\n\n"),
+    *(b"Content-Type: text/plain; charset=", b"utf-7\n\n+2AA-", b"utf-16", b"replacement"),
+    *(b"=?utf-7?q?+2AA-?=", b"=?utf-16?b?", b"=?iso-2022-kr?q?\xe9", b"; name*=", b"'"),
+    *(b"Content-Transfer-Encoding: base64\n", b"Content-Type: message/rfc822\n", b"Date: 1 Jan "),
+    *(b"<a href=http://xn--", b"<area", b"</a>", b"<p hidden>", b"&#xd800;", b"&#", b"99999999"),
+    *(b"<style>.a{display:none}", b"</style>", b"<b class=a>", b"www.a.com", b".", b"#", b"%"),
+]
+
+
+@settings(max_examples=500, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=4), max_size=40))
+def test_any_bytes_give_a_message_that_can_be_stored(pieces):
+    message = parse(b"".join(pieces))
+    assert Message.unpack(message.pack()) == message
+    assert len(message.identity()) == 32
