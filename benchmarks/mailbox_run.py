@@ -8,6 +8,7 @@ at a time. Every tenth spam comes after a pause, and its time from delivery to J
 """
 
 import argparse
+import re
 import statistics
 import sys
 import tempfile
@@ -119,7 +120,9 @@ def main():
             after = Counter(user.snapshot())
     tally, new = run.tally, list((after - Counter(before)).elements())
     # Dovecot puts three headers of its own on what it delivers.
-    bodies = Counter(raw.split(b"\r\n", 6)[6].rstrip() for raw, flags in new if not flags)
+    bodies = Counter(
+        re.split(rb"\r\n(?![ \t])", raw, maxsplit=3)[3].rstrip() for raw, flags in new if not flags
+    )
     intact = not Counter(before) - after and bodies == Counter(r.rstrip() for r in run.delivered)
     print(f"spam filed: {tally[True, True]} of {tally[True, True] + tally[True, False]}")
     print(f"ham lost: {tally[False, True]} of {tally[False, True] + tally[False, False]}")

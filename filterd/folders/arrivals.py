@@ -62,7 +62,7 @@ def _verdict(context: Context, copy: Copy, message: Message) -> Verdict | None:
 
 
 def _is_new(context: Context, copy: Copy) -> bool:
-    known = [each for each in context.copies.of(str(copy.identity)) if each.role != Role.ALL]
+    known = [c for c in context.copies.of(str(copy.identity)) if c.role != Role.ALL or not c.key]
     if known:
         return copy.role == Role.INBOX and delivered_anew(copy, known)
     return not any(
