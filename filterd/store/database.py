@@ -47,6 +47,10 @@ class Database:
         with self._write_lock, self._read_lock:
             self._connections.close()
 
+    def expendable(self) -> None:
+        """Stop waiting for the disk: this database will be thrown away."""
+        self._writer.execute("PRAGMA synchronous = OFF")
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing, and on disk when the outermost block ends."""
