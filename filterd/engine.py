@@ -123,6 +123,11 @@ class Filter:
         reasons = partial(self._reasons, message, features, hits)
         return Verdict(label, score, judged.spam_above, names, message, reasons)
 
+    def margins(self, features: Iterable[Features]) -> list[float]:
+        """How far each lies from the learners' boundary, before rules and threshold."""
+        with self._lock:
+            return list(map(self._current().margin, features))
+
     def learn(self, raw: Mail, spam: bool, weak: bool = False, *, source: str = "api") -> bool:
         """Durable on return. False if the message already had this label, or a stronger one."""
         message = _parsed(raw)

@@ -59,6 +59,10 @@ class Model:
             note = "You marked an earlier message from this sender as good"
         return Judgement(score, SPAM, UNSURE, note)
 
+    def margin(self, features: Features) -> float:
+        """What the learners alone make of it: 0 is their boundary, and spam lies above."""
+        return float(sum(map(mul, self._fit()[0], self._margins(features))))
+
     def explain(
         self, message: Message, features: Features, hits: Hits, caution: str = "normal"
     ) -> list[str]:

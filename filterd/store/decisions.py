@@ -44,6 +44,26 @@ class Decisions:
             )
         )
 
+    def unlabelled(self, limit: int) -> list[Message]:
+        """At most `limit` messages with no label: the latest, and those that scored nearest 0."""
+        found: dict[str, bytes] = {}
+        for test, order in (("score >= 0", "score"), ("score < 0", "score DESC"), ("", "at DESC")):
+            found |= self.database.read(
+                f"SELECT identity, excerpt FROM decisions WHERE profile = ? AND {test or 'true'}"
+                " AND NOT EXISTS (SELECT 1 FROM lessons WHERE lessons.profile = decisions.profile"
+                f" AND lessons.identity = decisions.identity AND current = 1) ORDER BY {order}"
+                " LIMIT ?",
+                (self.profile, limit // 3 if test else limit),
+            )
+        return [Message.unpack(excerpt) for excerpt in list(found.values())[:limit]]
+
+    def message(self, identity: str) -> Message | None:
+        rows = self.database.read(
+            "SELECT excerpt FROM decisions WHERE profile = ? AND identity = ? LIMIT 1",
+            (self.profile, identity),
+        )
+        return Message.unpack(rows[0][0]) if rows else None
+
     def remove(self, identity: str) -> None:
         self.database.write(
             "DELETE FROM decisions WHERE profile = ? AND identity = ?", (self.profile, identity)

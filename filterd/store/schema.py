@@ -56,6 +56,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE INDEX decisions_identity ON decisions (profile, identity)",
         "CREATE INDEX decisions_at ON decisions (profile, at)",
+        "CREATE INDEX decisions_score ON decisions (profile, score)",
         """CREATE TABLE accounts (
             name TEXT PRIMARY KEY,
             origin TEXT NOT NULL,  -- the server and login, or the path

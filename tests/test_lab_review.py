@@ -1,0 +1,56 @@
+"""Which messages `review` asks about, and what an answer does."""
+
+import pytest
+from letters import letter
+
+from filterd import Filter
+from filterd.errors import FilterdError
+from filterd.lab import review
+from filterd.mail import parse
+
+HAM = "The minutes of the garden club are attached, with the rota for watering"
+SPAM = "Cheap pills and replica watches shipped overnight, order today and save"
+
+
+@pytest.fixture
+def profile(tmp_path):
+    with Filter.open(tmp_path / "state") as profile:
+        for n in range(10):
+            profile.learn(letter(f"{HAM} {n}", Subject="Garden", From="club@ham.example"), False)
+            profile.learn(letter(f"{SPAM} {n}", Subject="Offer", From="shop@spam.example"), True)
+        yield profile
+
+
+def scored(profile, text, **headers):
+    message = parse(letter(text, **headers))
+    verdict = profile.score(message)
+    profile.decisions.add(message, verdict.label, verdict.score, "smtp")
+    return message
+
+
+def test_it_asks_about_doubtful_mail_and_not_twice_about_one_campaign(profile):
+    for n in range(20, 25):
+        scored(profile, f"{HAM} {n}", Subject="Garden", From="club@ham.example")
+        scored(profile, f"{SPAM} {n}", Subject="Offer", From="shop@spam.example")
+        scored(profile, f"Zebra quiz by jukebox {n}", Subject="Quiz", From="q@one.test")
+    scored(profile, "Völlig unbekannter Brief", Subject="Brief", From="b@zwei.invalid")
+    assert {each.subject for each in review.next_batch(profile, 2)} == {"Quiz", "Brief"}
+
+
+def test_answered_and_skipped_mail_leaves_the_queue(profile):
+    first, second, third = (scored(profile, f"Question {n}") for n in range(3))
+    scored(profile, "Question 2")  # the same message through another door
+    assert review.answer(profile, first.identity(), spam=True)
+    lesson = profile.ledger.label(first.identity())
+    assert (lesson.label, lesson.weak, lesson.source) == ("spam", False, "review")
+    assert review.next_batch(profile, skip={second.identity()}) == [third]
+    review.answer(profile, second.identity(), spam=False)
+    review.answer(profile, third.identity(), spam=False)
+    assert review.next_batch(profile) == []
+
+
+def test_a_profile_cannot_see_or_answer_for_another(profile):
+    message, other = scored(profile, "Private"), profile.engine.profile("other")
+    assert review.next_batch(other) == []
+    with pytest.raises(FilterdError, match="no longer on record"):
+        review.answer(other, message.identity(), spam=True)
