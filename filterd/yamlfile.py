@@ -71,6 +71,8 @@ def parse_yaml(data: bytes, path: Path) -> Node | None:
             cause += f" ({error.context} from line {error.context_mark.line + 1})"
         if b"\t" in b"".join(data.splitlines()[line - 1 : line]):
             cause += "; indent with spaces, not tabs"
+        elif b"\xc2\xa0" in data:
+            cause += "; the file has no-break spaces: retype them as plain ones"
         elif "an alias" in cause or "an anchor" in cause or "any token" in cause:
             cause += "; put text that starts with * & % or @ in quotes"
         elif "escape" in cause or "hexdecimal" in cause:

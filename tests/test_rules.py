@@ -111,12 +111,13 @@ def test_a_regex_cannot_backtrack():
         (rule("{subject: a}").replace("  then", "\tthen"), 4, "not tabs"),
         (rule("{subject: a}") * 2, 5, "already a rule"),
         ("- {name: mine, then: 1}", 1, "needs `when`"),
+        (rule("{subject: a}").replace("name: ", "name:\xa0"), 2, "no-break spaces"),
         (b"# a\n- name: caf\xe9\n", 2, "UTF-8"),
         ("[" * 100_000, 1, "depth"),
         ("- &a0 a\n" + "".join(f"- &a{n + 1} [*a{n}]\n" for n in range(900)), 31, "30 levels"),
         ("- &a0 a\n" + "".join(f"- &a{n + 1} [{f'*a{n},' * 99}]\n" for n in range(9)), 4, "values"),
     ],
-    ids=range(25),
+    ids=range(26),
 )
 def test_a_mistake_names_file_line_and_cause(text, line, cause):
     with pytest.raises(ConfigError, match=rf"^my\.yaml, line {line}: .*{re.escape(cause)}"):

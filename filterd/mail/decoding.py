@@ -28,6 +28,7 @@ _PLAIN = bytes(range(32, 127)) + b"\n"
 _STYLED = re.compile("[\U0001d400-\U0001d7ff\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")
 _ACCENT = re.compile("[\u0300-\u036f\u3099\u309a]")
 _WORD = re.compile(r"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
+_PADDED_JOIN = re.compile(rb"=[ \t]++\n")
 _NOT_BASE64 = bytes(c for c in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([c])))
 
 
@@ -54,6 +55,11 @@ def from_base64(data: bytes) -> bytes:
         return binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
 
 
+def from_quoted_printable(data: bytes) -> bytes:
+    """Gateways pad lines, which must not undo the = that joins two of them."""
+    return binascii.a2b_qp(_PADDED_JOIN.sub(b"=\n", data) if b" \n" in data else data)
+
+
 def decode_words(value: str) -> str:
     """A header value with its RFC 2047 words decoded, on one line."""
     if "=?" not in value:
@@ -63,7 +69,7 @@ def decode_words(value: str) -> str:
     for at in range(1, len(pieces), 4):
         charset, kind, word, after = pieces[at : at + 4]
         # 8-bit text has no place in a word, and was decoded with the rest of the header.
-        data = word.encode() if word.isascii() else _encoded(word, charset)
+        data = word.encode("utf-8" if charset.lower() == "utf-8" else "cp1252", "replace")
         pending += from_base64(data) if kind in "bB" else binascii.a2b_qp(data, header=True)
         # Senders split a character between two words, so neighbours are decoded together.
         if after or pieces[at + 4 : at + 5] != [charset]:
@@ -72,13 +78,10 @@ def decode_words(value: str) -> str:
     return "".join(text).replace("\n", " ").replace("\r", " ")
 
 
-def _encoded(word: str, charset: str) -> bytes:
-    encoded: bytes = webencodings.encode(word, webencodings.lookup(charset) or "utf-8", "replace")
-    return encoded
-
-
 def tidy(text: str) -> str:
     """Each run of white space as one space, no invisible characters, one spelling for a letter."""
+    if len(text) < 200 and text.isascii() and text.isprintable():
+        return " ".join(text.split())
     # Most text has few unusual characters, so it is quicker to search only those.
     if unusual := text.encode().translate(None, _PLAIN).decode():
         for character in set(_UNSEEN.findall(unusual)):

@@ -78,7 +78,7 @@ def _read_headers(message: Message, content: _Content) -> None:
     for key in sorted(marked, key=ESSENTIAL.__contains__)[-MAX_ENCODED:]:
         if key != authentication.HEADER:  # there, decoding would let a sender write results
             headers[key] = "\n".join(map(decode_words, headers[key].split("\n")))
-    name, subject = decode_words(name), decode_words(message.subject)
+    name, subject = decode_words(name), message.subject
     if traits.has_split_words(f"{name} {subject}", 0):
         content.traits.add("invisible-letters")
     message.sender_name = tidy(name)

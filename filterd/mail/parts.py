@@ -6,13 +6,12 @@ as plain text and the message counts as damaged.
 
 from __future__ import annotations
 
-import binascii
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
-from filterd.mail.decoding import decode_words, from_base64, to_text
+from filterd.mail.decoding import decode_words, from_base64, from_quoted_printable, to_text
 from filterd.mail.message import MAX_HEADER
 
 MAX_DEPTH = 50  # a mail that was forwarded as an attachment 15 times
@@ -49,7 +48,7 @@ class Part:
         data = self.data[self.start : min(self.end, self.start + limit)]
         if "base64" in self.encoding:
             return from_base64(data)
-        return binascii.a2b_qp(data) if "quoted-printable" in self.encoding else data
+        return from_quoted_printable(data) if "quoted-printable" in self.encoding else data
 
     def text(self, limit: int) -> str:
         body = self.body(limit)

@@ -31,7 +31,8 @@ def _lines(values: list[str]) -> str | None:
 
 
 def _body(message: Message) -> str | None:
-    return f"{message.text}\n{message.alternative}".strip("\n") or None
+    text, other = message.text, message.alternative
+    return f"{text}\n{other}" if text and other else text or other or None
 
 
 def _recipients(message: Message) -> str | None:

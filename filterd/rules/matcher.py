@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -44,10 +44,7 @@ class RuleSet:
                 self._comparisons.append((field(test.field).read, test, bit))
             else:
                 patterns[test.field].append(test)
-        self._scans = [
-            (field(name).read, self._compile(tests).Match, [self._bits[test] for test in tests])
-            for name, tests in patterns.items()
-        ]
+        self._scans = [(field(name).read, self._scan(tests)) for name, tests in patterns.items()]
         self._hits = lru_cache(1024)(lambda held: tuple(dict(self._satisfied(held))))
 
     def match(self, message: Message) -> tuple[Rule, ...]:
@@ -60,6 +57,17 @@ class RuleSet:
 
     def _mask(self, tests: Iterable[Test]) -> int:
         return sum({self._bits.setdefault(test, 1 << len(self._bits)) for test in tests})
+
+    def _scan(self, tests: list[Pattern]) -> Callable[[str], int]:
+        """From the text of one field to the bits of the tests that hold."""
+        search, bits = self._compile(tests).Match, [self._bits[test] for test in tests]
+
+        def scan(text: str) -> int:
+            found = search(text.encode())
+            return sum([bits[index] for index in found]) if found else 0
+
+        # Senders, lists and traits recur from one message to the next.
+        return scan if tests[0].field in ("body", "subject") else lru_cache(256)(scan)
 
     def _compile(self, tests: list[Pattern]) -> Any:
         patterns = re2.Set.SearchSet(options())
@@ -78,10 +86,9 @@ class RuleSet:
 
     def _held(self, message: Message) -> int:
         held = 0
-        for read, search, bits in self._scans:
-            if (text := read(message)) is not None and (found := search(text.encode())):
-                for index in found:
-                    held |= bits[index]
+        for read, scan in self._scans:
+            if (text := read(message)) is not None:
+                held |= scan(text)
         for read, test, bit in self._comparisons:
             if number := _NUMBER.search(read(message) or ""):
                 value = float(number[0])

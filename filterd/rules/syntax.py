@@ -62,7 +62,7 @@ def _rule(node: Node) -> Rule:
     for key in ("name", "when", "then"):
         if not keys[key].value if key in keys else key != "when":
             raise keys.get(key, node).error(f"this rule needs `{key}`")
-    name = keys["name"].text("`name`")
+    name = tidy(keys["name"].text("`name`"))
     if not _NAME.fullmatch(name):
         raise keys["name"].error("a name is up to 100 letters, digits, spaces and . _ + -")
     description = keys["description"].text("`description`") if "description" in keys else ""
