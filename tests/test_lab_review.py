@@ -1,7 +1,10 @@
 """Which messages `review` asks about, and what an answer does."""
 
+import json
+
 import pytest
 from letters import letter
+from workbench import made_up, run, run_json, write_corpus
 
 from filterd import Filter
 from filterd.errors import FilterdError
@@ -54,3 +57,25 @@ def test_a_profile_cannot_see_or_answer_for_another(profile):
     assert review.next_batch(other) == []
     with pytest.raises(FilterdError, match="no longer on record"):
         review.answer(other, message.identity(), spam=True)
+
+
+def test_one_key_an_answer_with_skip_and_undo(tmp_path):
+    corpus = write_corpus(tmp_path, made_up(12))
+    done = run("review", corpus / "ham", "--batch", 2, input="uS?hnsuhq")
+    assert done.stdout.endswith("Learned 2 ham and 1 spam.\n")
+    held = run_json("status")["profiles"]["default"]
+    assert (held["ham"], held["spam"]) == (2, 1)
+    left = run("review", corpus / "ham", "--batch", 20, "--json").stdout.splitlines()
+    assert len({json.loads(line)["identity"] for line in left}) == 8 - 3
+
+
+def test_mail_cannot_drive_the_terminal(tmp_path):
+    attack = "\x1b]0;title\x07\x9b2J"
+    (tmp_path / "mail").write_bytes(letter(attack, Subject=attack, From=f"{attack} <a@b.example>"))
+    shown = run("review", tmp_path / "mail", input="").stdout
+    assert "title" in shown and shown.replace("\n", "").isprintable()
+
+
+def test_an_empty_queue_says_what_is_needed():
+    with pytest.raises(FilterdError, match="no unlabelled mail"):
+        run("review")

@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from filterd.cli import messages, service, status
+from filterd.cli import messages, review, rules, service, status, workbench
 from filterd.cli.common import ConfigOption, complain
 from filterd.errors import ConfigError, FilterdError
 from filterd.logs import start_logging
@@ -29,9 +29,13 @@ for command in (
     messages.explain,
     messages.train,
     messages.forget,
+    review.review,
+    workbench.evaluate,
+    workbench.compare,
     service.demo,
 ):
     app.command()(command)
+app.add_typer(rules.app)
 
 
 def _version(wanted: bool) -> None:

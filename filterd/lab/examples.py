@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from filterd.errors import FilterdError
 from filterd.lab.replay import Example
@@ -11,6 +12,13 @@ from filterd.store.ledger import Ledger
 from filterd.training import interleave
 
 _INDEXES = ("index", "full/index")  # the second is where TREC's archives keep it
+T = TypeVar("T")
+
+
+class Progress(Protocol):
+    """Passes the items on, and may show how far they have got."""
+
+    def __call__(self, items: Iterable[T], description: str, total: int, /) -> Iterable[T]: ...
 
 
 def from_ledger(ledger: Ledger, latest: int | None = None) -> Iterator[Example]:
@@ -52,14 +60,14 @@ def from_index(entries: Iterable[tuple[Path, bool]]) -> Iterator[Example]:
             yield Example(parse(file.read(min(size, MAX_BYTES)), size), spam, name=str(path))
 
 
-def in_order(examples: Sequence[Example]) -> list[Example]:
+def by_date(examples: Sequence[Example]) -> list[Example]:
     """Sorted mailboxes in the order in which `filterd train` would learn them."""
     dated = sorted(examples, key=lambda each: each.message.date or 0)
     return interleave(*([each for each in dated if each.spam == spam] for spam in (False, True)))
 
 
 def distinct(examples: Iterable[Example]) -> list[Example]:
-    """One copy of each message, lest it be both learned and tested; none if its labels differ."""
+    """One copy of each message, or none if its labels differ."""
     first: dict[str, Example] = {}
     disputed = set()
     for each in examples:
@@ -71,10 +79,12 @@ def distinct(examples: Iterable[Example]) -> list[Example]:
 
 def require(examples: Sequence[Example], least: int, work: str) -> None:
     """Refuse `work` unless there are `least` examples of each label."""
-    spam = sum(each.spam for each in examples)
-    if min(spam, ham := len(examples) - spam) < least:
+    different = distinct(examples)
+    spam = sum(each.spam for each in different)
+    if min(spam, ham := len(different) - spam) < least:
+        copies = ", not counting copies" if len(different) < len(examples) else ""
         raise FilterdError(
             f"{work} needs at least {least} ham and {least} spam, but has {ham:,} ham and"
-            f" {spam:,} spam; teach more with `filterd train`, or name more mail with"
+            f" {spam:,} spam{copies}; teach more with `filterd train`, or name more mail with"
             " --ham and --spam, or --corpus"
         )

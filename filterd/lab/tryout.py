@@ -32,6 +32,10 @@ class Hits:
     spam_examples: list[Sample] = field(default_factory=list)
     ham_examples: list[Sample] = field(default_factory=list)
 
+    @property
+    def precision(self) -> float | None:
+        return self.spam / (self.spam + self.ham) if self.spam + self.ham else None
+
     def add(self, example: Example, shown: int) -> None:
         self.spam += example.spam
         self.ham += not example.spam
@@ -82,7 +86,9 @@ def try_rules(
     for rule, result in results.items():
         for clause, node in zip(rule.when, texts.get(rule.name, ()), strict=False):
             hits = clause_hits[rule, id(clause)] = Hits()
-            result.clauses.append(ClauseResult(clause.line, _one_line(node), hits))
+            result.clauses.append(
+                ClauseResult(clause.line, printable(one_line(node.plain())), hits)
+            )
     total = Hits()
     for example in examples:
         total.add(example, 0)
@@ -99,8 +105,8 @@ def _clause_texts(files: Iterable[Node | None]) -> dict[str, list[Node]]:
     return {keys["name"].text(""): keys["when"].items() for keys in rules if "when" in keys}
 
 
-def _one_line(node: Node) -> str:
-    text = yaml.safe_dump(
-        node.plain(), default_flow_style=True, allow_unicode=True, sort_keys=False, width=1 << 30
-    )
-    return printable(text.strip())
+def one_line(value: object) -> str:
+    """As YAML, with quotes wherever text could be taken for anything else."""
+    return yaml.safe_dump(
+        value, default_flow_style=True, allow_unicode=True, sort_keys=False, width=1 << 30
+    ).strip()
