@@ -1,53 +1,153 @@
-"""Starts the workers that the config asks for, and stops them cleanly on SIGTERM."""
+"""Runs the workers that the config asks for: reloads on SIGHUP, and stops cleanly on SIGTERM."""
+
+from __future__ import annotations
 
 import logging
 import signal
+import threading
 import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filterd import lock
-from filterd.config import Config
+from filterd.config import Account, Config, load
 from filterd.engine import Engine
-from filterd.errors import ConfigError, StoreError
+from filterd.errors import ConfigError, FilterdError, StoreError
+from filterd.rules import RuleBook
 from filterd.rules_watcher import RulesWatcher
-from filterd.store.health import clear_reports
+from filterd.signals import Signals
+from filterd.store.decisions import Decisions
+from filterd.store.health import Health, clear_reports
+from filterd.systemd.notify import Notifier
+from filterd.text import printable
 from filterd.workers import Worker
+
+if TYPE_CHECKING:
+    from filterd.doors.group import Doors
 
 log = logging.getLogger(__name__)
 
 TIDY_SECONDS = 3600.0
+CHECK_SECONDS = 60.0  # between two looks at the workers, unless a watchdog wants more
 STOP_SECONDS = 5.0  # every move is journalled, so a worker that takes longer can be left behind
+DRAIN_SECONDS = 60.0  # for mail in flight at a door; a sender that is cut off keeps its copy
 
 
-def workers(config: Config, engine: Engine, dry_run: bool) -> list[Worker]:
-    from filterd.folders.watcher import AccountWatcher
+class Daemon:
+    def __init__(self, engine: Engine, dry_run: bool) -> None:
+        self._engine, self._dry_run = engine, dry_run
+        self._rules: Worker | None = None
+        self._accounts: dict[Account, Worker] = {}
+        self._doors: Doors | None = None
 
-    doors: list[Worker] = [AccountWatcher(each, engine, dry_run) for each in config.accounts]
-    if not doors:
-        raise ConfigError("there is nothing to watch: add a mailbox under `accounts` in the config")
-    return [RulesWatcher(engine), *doors]
+    def apply(self, config: Config, rules: RuleBook) -> None:
+        """Make this the config in force. If it raises FilterdError, the old one still is."""
+        config.check_runnable()
+        if config.state.resolve() != self._engine.state.resolve():
+            raise ConfigError("`state` has changed, which takes a restart")
+        if config.doors and not self._doors:
+            from filterd.doors.group import Doors
+
+            self._doors = Doors(self._engine, self._dry_run)
+            self._doors.start()
+        if self._doors:
+            self._doors.configure(config)
+        _stop(filter(None, [self._rules]))
+        self._engine.rules, self._engine.caution = rules, config.caution
+        self._rules = RulesWatcher(self._engine)
+        self._rules.start()
+        self._watch(config.accounts)
+
+    def stuck(self) -> list[str]:
+        workers = (self._rules, self._doors, *self._accounts.values())
+        return [each.name for each in workers if each and each.stuck()]
+
+    def tidy(self) -> None:
+        try:
+            self._engine.tidy()
+            for name in self._engine.profile_names():  # also of those that are not in memory
+                Decisions(self._engine.database, name).prune()
+        except StoreError as error:
+            log.error("%s", error)
+
+    def stop(self) -> None:
+        if self._doors:
+            self._doors.stop()
+        _stop(filter(None, (self._rules, *self._accounts.values())))
+        if self._doors:
+            self._doors.join(DRAIN_SECONDS)
+
+    def _watch(self, accounts: tuple[Account, ...]) -> None:
+        """An account whose settings are the same keeps its connection."""
+        gone = [self._accounts.pop(each) for each in self._accounts.keys() - set(accounts)]
+        _stop(gone)
+        for worker in gone:
+            Health(self._engine.database, worker.name).withdraw()
+        for account in accounts:
+            if account not in self._accounts:
+                from filterd.folders.watcher import AccountWatcher
+
+                self._accounts[account] = AccountWatcher(account, self._engine, self._dry_run)
+                self._accounts[account].start()
 
 
-def run(config: Config, dry_run: bool = False) -> None:
+def run(path: Path | None, signals: Signals, dry_run: bool = False) -> None:
+    notifier, config = Notifier(), load(path)
     with Engine(config.state, config.rules, config.caution) as engine, lock.exclusive(engine.state):
         clear_reports(engine.database)
-        started: list[Worker] = []
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        daemon = Daemon(engine, dry_run)
         try:
-            for worker in workers(config, engine, dry_run):
-                worker.start()
-                started.append(worker)
-            log.info("running%s", "; this is a dry run, so no mail is moved" if dry_run else "")
-            while True:
-                time.sleep(TIDY_SECONDS)
-                try:
-                    engine.tidy()
-                except StoreError as error:
-                    log.error("%s", error)
-        except KeyboardInterrupt:
+            if not signals.stopping:
+                daemon.apply(config, engine.rules)
+                log.info("running%s", "; this is a dry run, so no mail is moved" * dry_run)
+                notifier.send("READY=1", "STATUS=running")
+                _supervise(daemon, engine, path, signals, notifier)
             log.info("stopping")
+            notifier.send("STOPPING=1", "STATUS=finishing mail in flight")
         finally:
-            for worker in started:
-                worker.stop()
-            deadline = time.monotonic() + STOP_SECONDS
-            for worker in started:
-                worker.join(max(deadline - time.monotonic(), 0))
+            daemon.stop()
+
+
+def _supervise(
+    daemon: Daemon, engine: Engine, path: Path | None, signals: Signals, notifier: Notifier
+) -> None:
+    tidy_at, was_stuck = time.monotonic() + TIDY_SECONDS, False
+    while True:
+        if not (stuck := daemon.stuck()):
+            notifier.send("WATCHDOG=1")
+        elif not was_stuck:
+            log.error("stuck: %s", ", ".join(stuck))
+        was_stuck = bool(stuck)
+        received = signals.wait(notifier.watchdog_seconds / 4 or CHECK_SECONDS)
+        if signals.stopping:
+            return
+        if received == signal.SIGHUP:
+            notifier.send("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+            notifier.send("READY=1", f"STATUS={printable(_reload(daemon, engine, path))}")
+        if time.monotonic() > tidy_at:
+            tidy_at = time.monotonic() + TIDY_SECONDS
+            threading.Thread(target=daemon.tidy, name="tidy", daemon=True).start()
+
+
+def _reload(daemon: Daemon, engine: Engine, path: Path | None) -> str:
+    health = Health(engine.database, "config")
+    try:
+        config = load(path)
+        daemon.apply(config, RuleBook(config.rules))
+    except (FilterdError, OSError) as error:
+        trouble = f"not reloaded, so the old config stays in force: {error}"
+        health.report("error", trouble)
+        return trouble
+    health.withdraw()
+    log.info("reloaded the config and the rules")
+    return "running"
+
+
+def _stop(workers: Iterable[Worker]) -> None:
+    workers = list(workers)
+    for worker in workers:
+        worker.stop()
+    deadline = time.monotonic() + STOP_SECONDS
+    for worker in workers:
+        worker.join(max(deadline - time.monotonic(), 0))

@@ -52,6 +52,13 @@ class Engine:
         with self._lock:
             return self._filters.setdefault(name, opened)
 
+    def release(self, name: str) -> None:
+        """Free a profile's memory. It is loaded again when next asked for."""
+        with self._lock:
+            released = self._filters.pop(name, None)
+        if released:
+            released.save()
+
     def profile_names(self) -> list[str]:
         return [name for (name,) in self.database.read("SELECT name FROM profiles ORDER BY name")]
 

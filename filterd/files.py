@@ -16,6 +16,12 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
+def hand_over(target: int | Path, folder: Path) -> None:
+    """What root creates in somebody else's folder is theirs, or they could not use it."""
+    if os.geteuid() == 0 and (owner := folder.stat()).st_uid != 0:
+        os.chown(target, owner.st_uid, owner.st_gid, follow_symlinks=isinstance(target, int))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A private (0600) file that takes the place of `path` when the block ends well.
@@ -25,6 +31,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
     try:
         with open(descriptor, "wb") as file:
+            hand_over(descriptor, path.parent)
             yield file
             file.flush()
             os.fsync(descriptor)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from filterd.errors import StoreError
-from filterd.files import replacing
+from filterd.files import hand_over, replacing
 from filterd.learn.features import Features, extract
 from filterd.learn.model import VERSION, Hits, Model
 from filterd.mail import Message
@@ -70,6 +70,7 @@ class Follower:
         self._save_at = self._applied + SAVE_EVERY
         try:
             self._path.parent.mkdir(mode=0o700, exist_ok=True)
+            hand_over(self._path.parent, self._path.parent.parent)
             with replacing(self._path) as file:
                 stamp = np.array([f"{VERSION} {self._token}", str(self._applied)])
                 np.savez(file, allow_pickle=False, stamp=stamp, **self.model.to_arrays())

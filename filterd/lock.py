@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filterd.errors import FilterdError
+from filterd.files import hand_over
 
 _NAME = "daemon.lock"
 
@@ -15,6 +16,7 @@ _NAME = "daemon.lock"
 @contextmanager
 def exclusive(state: Path) -> Iterator[None]:
     with (state / _NAME).open("a+") as file:
+        hand_over(state / _NAME, state)
         for _ in range(10):  # `running` holds it for an instant
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

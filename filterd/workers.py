@@ -4,6 +4,8 @@ from typing import Protocol
 
 
 class Worker(Protocol):
+    name: str
+
     def start(self) -> None:
         """Return at once. Raise FilterdError only for what should keep the daemon from starting."""
 

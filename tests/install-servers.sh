@@ -3,7 +3,7 @@
 # Elsewhere it prints the line that would, and those tests are skipped.
 set -eu
 
-packages="dovecot-imapd dovecot-lmtpd git openssl"
+packages="dovecot-imapd dovecot-lmtpd dovecot-sieve git openssl postfix spamc systemd"
 
 missing=""
 for package in $packages; do
@@ -33,6 +33,9 @@ chmod +x "$policy"
 units() { ls /etc/systemd/system/multi-user.target.wants 2>/dev/null || true; }
 before=$(units)
 apt-get update -qq
+case "$missing" in *postfix*)
+    echo "postfix postfix/main_mailer_type select No configuration" | debconf-set-selections ;;
+esac
 # shellcheck disable=SC2086
 DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
 for unit in $(units); do

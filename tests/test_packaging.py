@@ -43,4 +43,5 @@ def test_an_installed_copy_has_its_data(tmp_path, source):
     assert verdict["rules"]
     shipped = {path.name for path in (target / "filterd/data/rules").iterdir()}
     assert shipped == {path.name for path in (ROOT / "rules").iterdir()}
+    assert (target / "filterd/data/systemd/user/filterd.service").exists()
     assert (target / "filterd/demo/mail.yaml").exists()

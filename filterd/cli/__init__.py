@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 for command in (
     service.run,
+    service.install_service,
     status.status,
     messages.score,
     messages.explain,

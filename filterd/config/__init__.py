@@ -1,5 +1,6 @@
 """Reading config.yaml. A mistake raises ConfigError with the line, the key and the fix."""
 
+import os
 from pathlib import Path
 from typing import Any, get_args
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from filterd.config.accounts import Account
-from filterd.config.settings import Config
+from filterd.config.settings import SYSTEM_CONFIG, SYSTEM_STATE, Config
 from filterd.errors import ConfigError
 from filterd.text import hint
 from filterd.yamlfile import Node, read_yaml
@@ -29,7 +30,12 @@ _FIXES = {
 
 
 def default_path() -> Path:
-    return user_config_path("filterd") / "config.yaml"
+    """The user's own; failing that the system's, for root and for the service's account."""
+    own = user_config_path("filterd") / "config.yaml"
+    if own.exists() or os.environ.get("XDG_CONFIG_HOME"):
+        return own
+    in_charge = os.geteuid() == 0 or os.access(SYSTEM_STATE, os.W_OK)
+    return SYSTEM_CONFIG if in_charge and os.path.exists(SYSTEM_CONFIG) else own
 
 
 def load(path: Path | None = None) -> Config:

@@ -4,7 +4,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from filterd.config.base import AnyCase, ConfigPath, Name, OneOrMany, Section, is_loopback
+from filterd.config.base import (
+    AnyCase,
+    ConfigPath,
+    Name,
+    OneOrMany,
+    SecretPath,
+    Section,
+    is_loopback,
+)
 
 Texts = Annotated[tuple[str, ...], OneOrMany]
 
@@ -27,7 +35,7 @@ class Account(Section):
     security: Annotated[Literal["tls", "starttls", "none"], AnyCase] = "tls"
     ca_file: ConfigPath | None = None
     login: str | None = None
-    password_file: ConfigPath | None = None
+    password_file: SecretPath | None = None
     password_command: str | None = None
     authserv_id: Texts = ()
     folders: FolderNames = FolderNames()

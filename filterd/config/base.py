@@ -2,8 +2,10 @@
 
 import ipaddress
 import os
+import re
 from pathlib import Path
 from typing import Annotated
+from zlib import crc32
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
@@ -22,6 +24,20 @@ def resolve(path: Path, info: ValidationInfo) -> Path:
     return folder / os.path.expanduser(os.path.expandvars(path))
 
 
+def credential_name(path: Path) -> str:
+    """What a systemd unit calls its copy of this file."""
+    return re.sub(r"[^A-Za-z0-9.-]+", "_", f"{path.name[:100]}-{crc32(bytes(path)):08x}")
+
+
+def _or_credential(path: Path) -> Path:
+    """A secret that only root can read comes to a systemd service as a credential."""
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    if folder and not os.access(path, os.R_OK):
+        copy = Path(folder, credential_name(path))
+        return copy if copy.exists() else path
+    return path
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
@@ -36,6 +52,7 @@ def _name(text: str) -> str:
 
 
 ConfigPath = Annotated[Path, AfterValidator(resolve)]
+SecretPath = Annotated[ConfigPath, AfterValidator(_or_credential)]
 Name = Annotated[str, AfterValidator(_name)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)

@@ -1,12 +1,18 @@
 """The top level of the config. Every key is optional."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_state_path
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from filterd.config.accounts import Account
 from filterd.config.base import AnyCase, ConfigPath, OneOrMany, Section
+from filterd.config.doors import Listening, Smtp, Spamd, Submission
+from filterd.errors import ConfigError
+
+SYSTEM_CONFIG = Path("/etc/filterd/config.yaml")
+SYSTEM_STATE = Path("/var/lib/filterd")
 
 
 class Config(Section):
@@ -14,6 +20,17 @@ class Config(Section):
     rules: Annotated[tuple[ConfigPath, ...], OneOrMany] = ()
     caution: Annotated[Literal["low", "normal", "high"], AnyCase] = "normal"
     accounts: Annotated[tuple[Account, ...], OneOrMany] = ()
+    smtp: Smtp | None = None
+    submission: Submission | None = None
+    spamd: Spamd | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _system_state(cls, keys: Any, info: ValidationInfo) -> Any:
+        """The system's config means the system's state, whoever reads it."""
+        if (info.context or {}).get("folder") == SYSTEM_CONFIG.parent:
+            return {"state": SYSTEM_STATE, **keys}
+        return keys
 
     @field_validator("accounts")
     @classmethod
@@ -34,7 +51,39 @@ class Config(Section):
     @property
     def profiles(self) -> list[str]:
         """Those that some door uses."""
-        return sorted({account.profile for account in self.accounts}) or ["default"]
+        names = {account.profile for account in self.accounts}
+        if self.smtp:
+            names |= {self.smtp_profile, *self.smtp.profiles.values()}
+        for door in (self.submission, self.spamd):
+            names |= {"default", *door.profiles.values()} if door else set()
+        return sorted(names) or ["default"]
+
+    @property
+    def doors(self) -> list[Listening]:
+        return [door for door in (self.smtp, self.submission, self.spamd) if door]
+
+    @property
+    def smtp_account(self) -> Account | None:
+        """The account that watches the Maildir which `smtp` delivers to."""
+        path = self.smtp.deliver.path if self.smtp else None
+        watchers = (a for a in self.accounts if path and a.maildir and _same(a.maildir, path))
+        return next(watchers, None)
+
+    @property
+    def smtp_profile(self) -> str:
+        """For recipients who have none. One mailbox is never judged by two models."""
+        return account.profile if (account := self.smtp_account) else "default"
+
+    def check_runnable(self) -> None:
+        if not (self.accounts or self.doors):
+            raise ConfigError(
+                "there is nothing to watch: add a mailbox under `accounts` in the config,"
+                " or one of `smtp`, `submission` and `spamd`"
+            )
 
     def authserv_ids(self, profile: str) -> list[str]:
         return [each for a in self.accounts if a.profile == profile for each in a.authserv_id]
+
+
+def _same(one: Path, other: Path) -> bool:
+    return one.resolve() == other.resolve()

@@ -65,6 +65,9 @@ class Maildir:
         self._paths = {folder.name: path for path, folder in reversed(found.items())}
         return [folder for path, folder in found.items() if self._paths[folder.name] == path]
 
+    def path(self, name: str) -> Path:
+        return self._paths[name]
+
     def stamps(self, names: Sequence[str]) -> dict[str, Hashable]:
         stamps: dict[str, Hashable] = {}
         for name in names:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from filterd.errors import StoreError
+from filterd.files import hand_over
 from filterd.store.schema import MIGRATIONS
 
 BUSY_SECONDS = 30  # far longer than any transaction of ours
@@ -30,6 +31,7 @@ class Database:
             if not self.path.exists():
                 state.chmod(0o700)
                 self.path.touch(0o600)
+                hand_over(self.path, state)
         except OSError as error:
             raise StoreError(
                 f"cannot use {state} as the state folder: {error.strerror};"

@@ -13,6 +13,8 @@ MAILBOX = "mailbox"  # the door of the folder watcher
 class Decisions:
     def __init__(self, database: Database, profile: str) -> None:
         self.database, self.profile = database, profile
+        self.spam_to_come: set[str] = set()
+        """The identities of spam whose decision a door has yet to write."""
 
     def add(
         self, message: Message, label: str, score: float, door: str, account: str | None = None
@@ -36,7 +38,7 @@ class Decisions:
 
     def tagged_spam(self, identity: str) -> bool:
         """Whether a door that leaves the filing to others has called this message spam."""
-        return bool(
+        return identity in self.spam_to_come or bool(
             self.database.read(
                 "SELECT 1 FROM decisions"
                 " WHERE profile = ? AND identity = ? AND label = 'spam' AND door != ?",

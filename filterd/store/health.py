@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from filterd.errors import StoreError
@@ -41,6 +42,12 @@ class Health:
         except StoreError:
             return  # the trouble being reported may be the store itself; the log has it
         self._stored = line
+
+    def withdraw(self) -> None:
+        """The worker is no more, or has nothing more to say."""
+        with suppress(StoreError):
+            self._database.write("DELETE FROM health WHERE worker = ?", (self.worker,))
+        self._logged = self._stored = ("", "")
 
 
 def reports(database: Database) -> dict[str, Report]:

@@ -1,0 +1,125 @@
+"""Scores and teaches for the doors, off the event loop. Trouble in scoring never holds up mail."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+
+from filterd.config import Config
+from filterd.doors.poison import Poison
+from filterd.doors.recorder import Recorder
+from filterd.doors.spool import Content
+from filterd.doors.tagging import Tag
+from filterd.engine import Engine, Filter
+from filterd.errors import FilterdError
+from filterd.folders.meaning import describe
+from filterd.mail import Message, parse
+from filterd.mail.mime import MAX_BYTES
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+SMALL = 100_000  # bytes; larger mail has a queue of its own, so that it holds up no other
+PATIENCE_SECONDS = 60.0  # Postfix gives a before-queue filter 100
+STUCK_SECONDS = 900.0  # far longer than it takes to rebuild a model
+MAX_PROFILES = 64  # in memory at once, besides those of the accounts
+
+
+class Judge:
+    def __init__(self, engine: Engine, dry_run: bool = False) -> None:
+        self.engine, self.dry_run = engine, dry_run
+        self.recorder = Recorder(engine.database)
+        self._poison = Poison(engine.state)
+        self._small, self._large = ThreadPoolExecutor(4, "score"), ThreadPoolExecutor(1, "score")
+        self._busy: dict[int, float] = {}  # since when, by thread
+        self._recent: OrderedDict[str, None] = OrderedDict()
+        self._lock = threading.Lock()
+        self._watched: dict[str, list[str]] = {}  # the accounts' profiles, and whom they trust
+
+    def configure(self, config: Config) -> None:
+        watched = {account.profile for account in config.accounts}
+        self._watched = {name: config.authserv_ids(name) for name in watched}
+
+    async def tag(
+        self, content: Content, profile: str, door: str, authserv_ids: Collection[str] = ()
+    ) -> Tag:
+        """Score incoming mail, and log and record the decision."""
+        ids = (*authserv_ids, *self._watched.get(profile, ()))
+
+        def decide(mail_filter: Filter, message: Message) -> Tag:
+            verdict = mail_filter.score(message, authserv_ids=ids)
+            if verdict.label == "spam" and mail_filter.ledger.rescued(message.identity()):
+                verdict = replace(verdict, label="ham", score=0.0)
+            self.recorder.add(mail_filter.decisions, verdict, door)
+            log.info(
+                "%s: %s: %s (score %.1f)", door, verdict.label, describe(message), verdict.score
+            )
+            return Tag(verdict, verdict.label == "spam" and not self.dry_run)
+
+        return await self.attempt(content, profile, decide, f"{door}: not scored") or Tag(None)
+
+    async def attempt(
+        self, content: Content, profile: str, act: Callable[[Filter, Message], T], failure: str
+    ) -> T | None:
+        """None, and a line in the log that starts with `failure`, if it fails or takes too long."""
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return await self.later(content, profile, act, failure)
+        except TimeoutError:
+            log.error("%s: it took more than %.0f s", failure, PATIENCE_SECONDS)
+            return None
+
+    def later(
+        self, content: Content, profile: str, act: Callable[[Filter, Message], T], failure: str
+    ) -> asyncio.Future[T | None]:
+        """The same, for a caller who need not wait."""
+        return self._in_thread(content, lambda: self._read(content, profile, act, failure))
+
+    async def aside(self, content: Content, work: Callable[[], T]) -> T:
+        """Work that takes time in proportion to the message."""
+        return work() if len(content) <= SMALL else await self._in_thread(content, work)
+
+    def stuck(self) -> bool:
+        began = list(self._busy.values())
+        hung = bool(began) and time.monotonic() - min(began) > STUCK_SECONDS
+        return hung or self.recorder.stuck()
+
+    def close(self) -> None:
+        self._small.shutdown()
+        self._large.shutdown()
+        self.recorder.stop()
+        self.recorder.join()
+
+    def _in_thread(self, content: Content, work: Callable[[], T]) -> asyncio.Future[T]:
+        pool = self._small if len(content) <= SMALL else self._large
+        return asyncio.get_running_loop().run_in_executor(pool, work)
+
+    def _read(
+        self, content: Content, profile: str, act: Callable[[Filter, Message], T], failure: str
+    ) -> T | None:
+        self._busy[threading.get_ident()] = time.monotonic()
+        try:
+            with self._poison.reading(content):
+                size = len(content) if len(content) > MAX_BYTES else None
+                return act(self._profile(profile), parse(content[:MAX_BYTES], size))
+        except BaseException as error:  # a panic in a Rust library is no Exception
+            expected = isinstance(error, FilterdError | OSError)
+            log.error("%s: %s", failure, error, exc_info=not expected)
+            return None
+        finally:
+            del self._busy[threading.get_ident()]
+
+    def _profile(self, name: str) -> Filter:
+        with self._lock:
+            self._recent[name] = None
+            self._recent.move_to_end(name)
+            full = len(self._recent) > MAX_PROFILES
+            oldest = self._recent.popitem(last=False)[0] if full else None
+        if oldest and oldest not in self._watched:
+            self.engine.release(oldest)
+        return self.engine.profile(name)

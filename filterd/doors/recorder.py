@@ -1,0 +1,107 @@
+"""Writes the doors' decisions, many to a transaction, and their health. No mail waits for it.
+
+If the store is slow or broken, decisions are dropped, and `status` says so. A kill loses those of
+the last moment.
+"""
+
+import threading
+from collections import Counter
+from typing import NamedTuple
+
+from filterd.store.database import Database
+from filterd.store.decisions import Decisions
+from filterd.store.health import Health
+from filterd.verdict import Verdict
+
+PAUSE_SECONDS = 0.2  # between two transactions
+MAX_WAITING_BYTES = 32 << 20
+PRUNE_EVERY = 10_000  # decisions of a profile, so that a flood cannot outrun the hourly tidying
+
+
+class _Entry(NamedTuple):
+    decisions: Decisions
+    verdict: Verdict
+    door: str
+    spam_identity: str
+
+
+class Recorder(threading.Thread):
+    def __init__(self, database: Database) -> None:
+        super().__init__(name="decisions", daemon=True)
+        self._database, self._health = database, Health(database, self.name)
+        self._waiting: list[_Entry] = []
+        self._weight = self._dropped = 0
+        self._troubled = False
+        self._doors: dict[str, Health] = {}
+        self._said: dict[str, str] = {}
+        self._news: list[tuple[str, str]] = []
+        self._written: Counter[str] = Counter()
+        self._lock = threading.Lock()
+        self._wake, self._stopping = threading.Event(), threading.Event()
+
+    def add(self, decisions: Decisions, verdict: Verdict, door: str) -> None:
+        identity = verdict.message.identity() if verdict.label == "spam" else ""
+        with self._lock:
+            if self._weight > MAX_WAITING_BYTES:
+                self._dropped += 1
+                return
+            self._weight += 20_000 + min(verdict.message.size, 1 << 20)  # with its features
+            if identity:
+                decisions.spam_to_come.add(identity)
+            self._waiting.append(_Entry(decisions, verdict, door, identity))
+            if len(self._waiting) == 1:
+                self._wake.set()
+
+    def report(self, door: str, trouble: str) -> None:
+        """A door's line in `status` and the log: what is wrong with it, or "" for nothing."""
+        with self._lock:
+            if self._said.get(door) != trouble:
+                self._said[door] = trouble
+                self._news = [*self._news[-100:], (door, trouble)]
+                self._wake.set()
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            self._wake.wait()
+            self._wake.clear()
+            self._flush()
+            self._stopping.wait(PAUSE_SECONDS)
+        self._flush()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._wake.set()
+
+    def stuck(self) -> bool:
+        return not self.is_alive()
+
+    def _flush(self) -> None:
+        with self._lock:
+            batch, dropped = self._waiting, self._dropped
+            self._waiting, self._weight, self._dropped = [], 0, 0
+            news, self._news = self._news, []
+        for door, trouble in news:
+            health = self._doors.setdefault(door, Health(self._database, door))
+            health.report("error" if trouble else "ok", trouble)
+        if not batch:
+            return
+        trouble = "the store is too slow" if dropped else ""
+        try:
+            self._write(batch)
+        except Exception as error:
+            trouble = str(error)
+        for entry in batch:
+            entry.decisions.spam_to_come.discard(entry.spam_identity)
+        if trouble:
+            self._health.report("warning", f"mail flows, but is not all recorded: {trouble}")
+        elif self._troubled:
+            self._health.report("ok")
+        self._troubled = bool(trouble)
+
+    def _write(self, batch: list[_Entry]) -> None:
+        with self._database.transaction():
+            for decisions, verdict, door, _ in batch:
+                decisions.add(verdict.message, verdict.label, verdict.score, door)
+                self._written[decisions.profile] += 1
+                if self._written[decisions.profile] % PRUNE_EVERY == 0:
+                    decisions.prune()

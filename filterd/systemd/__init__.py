@@ -1,0 +1,1 @@
+"""Running under systemd: `notify` talks to it, and `install` writes the unit."""
