@@ -120,9 +120,9 @@ def _supervise(
             log.error("stuck: %s", ", ".join(stuck))
         was_stuck = bool(stuck)
         received = signals.wait(notifier.watchdog_seconds / 4 or CHECK_SECONDS)
-        if signals.stopping:
+        if signal.SIGTERM in received or signal.SIGINT in received:
             return
-        if received == signal.SIGHUP:
+        if signal.SIGHUP in received:
             notifier.send("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
             notifier.send("READY=1", f"STATUS={printable(_reload(daemon, engine, path))}")
         if time.monotonic() > tidy_at:

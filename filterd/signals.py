@@ -1,7 +1,8 @@
 """Turns SIGTERM, Ctrl-C and SIGHUP into news that the daemon reads when it is ready for it."""
 
 import signal
-from queue import Empty, SimpleQueue
+import socket
+from select import select
 
 
 class Signals:
@@ -9,16 +10,16 @@ class Signals:
 
     def __init__(self) -> None:
         self.stopping = False
-        self._queue: SimpleQueue[int] = SimpleQueue()  # its `put` is safe in a handler
+        # A handler alone would not do: a signal that comes just before a wait does not end it.
+        self._reader, self._writer = socket.socketpair()
+        self._writer.setblocking(False)
+        signal.set_wakeup_fd(self._writer.fileno())
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._note)
 
-    def wait(self, seconds: float) -> int | None:
-        try:
-            return self._queue.get(timeout=seconds)
-        except Empty:
-            return None
+    def wait(self, seconds: float) -> bytes:
+        """The numbers of the signals that have come."""
+        return self._reader.recv(256) if select([self._reader], [], [], seconds)[0] else b""
 
     def _note(self, number: int, _: object) -> None:
         self.stopping |= number != signal.SIGHUP
-        self._queue.put(number)
