@@ -109,11 +109,25 @@ class Filter:
 
     def score(self, raw: Mail, *, authserv_ids: Collection[str] = ()) -> Verdict:
         """No side effects. `authserv_ids` are the servers whose Authentication-Results count."""
-        message = _parsed(raw)
+        return self._verdict(_parsed(raw), authserv_ids)
+
+    def second_opinions(
+        self, messages: Sequence[Message], authserv_ids: Collection[str] = ()
+    ) -> list[Verdict]:
+        """Each one's verdict by a model that has learned none of them. No side effects."""
+        with self._lock:
+            lessons = filter(None, (self.ledger.label(each.identity()) for each in messages))
+            held = {lesson.seq for lesson in lessons if lesson.held}
+            model = self._follower.without(held & self._current().labels.keys())
+        return [self._verdict(message, authserv_ids, model) for message in messages]
+
+    def _verdict(
+        self, message: Message, authserv_ids: Collection[str], model: Model | None = None
+    ) -> Verdict:
         features = extract(message)
         hits: tuple[Hit, ...] = self.engine.rules.current.match(message)
         with self._lock:
-            model = self._current()
+            model = model or self._current()
             hits += standing(message, self._known, authserv_ids)
             judged = model.judge(features, _weights(hits), self.engine.caution)
         score, decided = judged.score, {hit.decides for hit in hits}
@@ -127,7 +141,7 @@ class Filter:
         elif score >= judged.unsure_above:
             label = "unsure"
         names = tuple(hit.name for hit in hits)
-        reasons = partial(self._reasons, message, features, hits)
+        reasons = partial(self._reasons, model, message, features, hits)
         return Verdict(label, score, judged.spam_above, names, message, reasons)
 
     def margins(self, features: Iterable[Features]) -> list[float]:
@@ -204,9 +218,10 @@ class Filter:
     def _lesson_hits(self, message: Message) -> Hits:
         return _weights(self.engine.rules.current.match(message))
 
-    def _reasons(self, message: Message, features: Features, hits: Sequence[Hit]) -> list[str]:
+    def _reasons(
+        self, model: Model, message: Message, features: Features, hits: Sequence[Hit]
+    ) -> list[str]:
         with self._lock:
-            model = self._follower.model
             weights = {hit.name: model.rule_weight(hit.name, hit.weight) for hit in hits}
             learned = model.explain(message, features, _weights(hits))
         lines = []

@@ -7,7 +7,8 @@ too far behind is rebuilt from the excerpts. The caller holds the lock.
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +79,13 @@ class Follower:
         except OSError as error:
             log.warning("could not save %s (%s); no lesson is lost", self._path, error.strerror)
         return self._saved
+
+    def without(self, seqs: Iterable[int]) -> Model:
+        """A copy of the model that has not learned these of its examples."""
+        model = deepcopy(self.model)
+        for seq in seqs:
+            model.unlearn(seq, self._recall)
+        return model
 
     def _load(self) -> None:
         """Take the saved model if it is ahead of ours."""

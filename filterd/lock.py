@@ -2,9 +2,10 @@
 
 import fcntl
 import os
+import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filterd.errors import FilterdError
@@ -40,3 +41,12 @@ def running(state: Path) -> bool:
     except BlockingIOError:
         return True
     return False
+
+
+def ask_to_reload(state: Path) -> bool:
+    """False if no daemon is running."""
+    if not running(state):
+        return False
+    with suppress(OSError, ValueError):
+        os.kill(int((state / _NAME).read_text()), signal.SIGHUP)
+    return True

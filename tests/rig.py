@@ -6,6 +6,7 @@ from mailboxes import RULES
 
 from filterd.config import Account
 from filterd.engine import Engine
+from filterd.folders.mover import EVERY_REASON
 from filterd.folders.reconciler import Reconciler
 from filterd.folders.watcher import mailbox_for
 from filterd.mail import parse
@@ -25,8 +26,8 @@ class Rig:
         self.profile = self.engine.profile()
         progress = keys.pop("progress", lambda done, total: None)
         account = Account.model_validate(self.user.account | keys)
-        self.mailbox = mailbox_for(account)
-        self.reconciler = Reconciler(account, self.profile, self.mailbox, dry_run, progress)
+        self.mailbox, allowed = mailbox_for(account), () if dry_run else EVERY_REASON
+        self.reconciler = Reconciler(account, self.profile, self.mailbox, allowed, progress)
         self.mailbox.open()
         self.reconciler.connected()
         if settle:

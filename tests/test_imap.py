@@ -1,14 +1,16 @@
 """The IMAP back end against Dovecot, made to imitate other servers and their faults."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from dovecot import Dovecot
+from imapclient import IMAPClient
 from mailboxes import ImapUser, mail
 from rig import Rig
 
 from filterd.folders import imap
-from filterd.folders.model import LoginError, MailboxError, Role
+from filterd.folders.connect import connect
+from filterd.folders.model import LimitError, LoginError, MailboxError, Role
 
 pytestmark = pytest.mark.parametrize("user", ["imap"], indirect=True)
 DAY = 86400
@@ -119,7 +121,7 @@ def test_keys_are_not_used_after_a_renumbering(rig, user, wire):
     ({"ca_file": None}, MailboxError, "certificate .* cannot be trusted"),
     ({"password_file": None, "password_command": "echo hunter2"}, LoginError, "refused the login"),
     ({"password_file": None, "password_command": "false hunter2"}, MailboxError, "failed"),
-    ({"password_file": "/nowhere"}, MailboxError, "/nowhere: No such file"),
+    ({"password_file": "/nowhere"}, LoginError, "/nowhere: No such file"),
 ])  # fmt: skip
 def test_failures_to_sign_in_name_the_cause(rig, keys, error, words):
     with pytest.raises(error, match=words) as raised:
@@ -215,3 +217,30 @@ def test_gmail_views_are_not_filing(rig, user, wire):
     rig.settle()
     labels = [rig.label(raw) for raw in (kept, archived, trashed, junked, spam, rescued, old)]
     assert labels == [None, "weak ham", None, "spam", None, "ham", "spam"]
+
+
+def test_a_download_limit_stops_the_fetching_and_loses_no_work(rig, user, wire):
+    rig.start(**wire.keys)
+    for _ in range(3):
+        user.deliver(mail("spam"))
+    limit = "NO [OVERQUOTA] Account exceeded command or bandwidth limits."
+    wire.answer = lambda command: limit if "BODY.PEEK" in command else None
+    with pytest.raises(LimitError, match="limits how much"):
+        rig.settle()
+    assert len(wire.sent(".*BODY.PEEK")) == 1
+    wire.answer = lambda command: None
+    rig.start(**wire.keys)
+    assert len(user.find("Junk")) == 3
+
+
+def test_one_connection_is_enough_and_none_to_spare_is_no_wrong_password(rig, user, dovecot):
+    with ExitStack() as clients:
+        for _ in range(8):  # with the user's own, one short of Dovecot's limit
+            client = clients.enter_context(IMAPClient("127.0.0.1", dovecot.port, ssl=False))
+            client.login(user.name, "secret")
+        rig.start()
+        user.deliver(spam := mail("spam"))
+        rig.settle()
+        assert user.where(spam) == ["Junk"]
+        with pytest.raises(MailboxError, match="takes no login just now"):
+            connect(rig.reconciler.context.account)

@@ -10,7 +10,18 @@ import sys
 
 import typer
 
-from filterd.cli import messages, review, rules, service, status, workbench
+from filterd.cli import (
+    activity,
+    messages,
+    profile,
+    review,
+    rules,
+    service,
+    setup,
+    status,
+    trial,
+    workbench,
+)
 from filterd.cli.common import ConfigOption, complain
 from filterd.errors import ConfigError, FilterdError
 from filterd.logs import start_logging
@@ -23,9 +34,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    setup.setup,
     service.run,
     service.install_service,
     status.status,
+    status.doctor,
+    activity.log,
+    activity.undo,
+    trial.trial,
+    trial.sweep,
+    profile.allow,
+    profile.block,
     messages.score,
     messages.explain,
     messages.train,
@@ -33,9 +52,11 @@ for command in (
     review.review,
     workbench.evaluate,
     workbench.compare,
+    profile.export,
+    profile.import_,
     service.demo,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 app.add_typer(rules.app)
 
 
@@ -62,6 +83,10 @@ def main() -> None:
     start_logging(logging.WARNING)
     try:
         app(prog_name="filterd")
+    except SystemExit as ending:
+        if ending.code == 130:
+            complain("interrupted")
+        raise
     except FilterdError as error:
         complain(error)
         sys.exit(2 if isinstance(error, ConfigError) else 1)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from filterd.errors import ConfigError
+from filterd.errors import ConfigError, FilterdError
 from filterd.text import hint, printable
 
 if TYPE_CHECKING:
-    from filterd.config import Config
+    from filterd.config import Account, Config
     from filterd.engine import Engine, Filter
 
 T = TypeVar("T")
@@ -32,6 +32,8 @@ ProfileOption = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="Whose model to use, if the config has several profiles."),
 ]
+AccountOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this account.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
@@ -78,3 +80,25 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
     from rich.progress import track
 
     return track(items, description, total, console=Console(stderr=True), transient=True)
+
+
+def interactive() -> bool:
+    return sys.stdin.isatty()
+
+
+def pick_accounts(config: Config, name: str | None) -> list[Account]:
+    """Unnamed, all of them."""
+    if not config.accounts:
+        raise ConfigError("the config names no mailbox; add one with `filterd setup ADDRESS`")
+    if picked := [each for each in config.accounts if name in (None, each.name)]:
+        return picked
+    known = [each.name for each in config.accounts]
+    raise ConfigError(f"there is no account `{name}`; {hint(str(name), known)}")
+
+
+def report_left(moves: int) -> None:
+    if moves:
+        raise FilterdError(
+            f"{count(moves, 'move')} could not be made yet; the daemon will keep trying,"
+            " and `filterd status` says what is wrong"
+        )

@@ -1,46 +1,11 @@
-"""The `status` command."""
-
-from __future__ import annotations
+"""The commands that say how things stand: status and doctor."""
 
 import json
-from datetime import datetime
-from typing import TYPE_CHECKING, Any
+
+import typer
 
 from filterd.cli.common import ConfigOption, JsonOption
 from filterd.text import printable
-
-if TYPE_CHECKING:
-    from filterd.config import Config
-    from filterd.engine import Engine
-
-
-def gather(config: Config, engine: Engine) -> dict[str, Any]:
-    from filterd import lock
-    from filterd.store.health import reports
-
-    running = lock.running(engine.state)
-    workers = {
-        name: {"state": report.state, "detail": report.detail, "since": _stamp(report.since)}
-        for name, report in reports(engine.database).items()
-        if running or report.state == "error"
-    }
-    idle = {"state": "starting" if running else "stopped", "detail": "", "since": None}
-    accounts = {
-        account.name: {"profile": account.profile} | workers.pop(f"account {account.name}", idle)
-        for account in config.accounts
-    }
-    names = sorted({"default", *config.profiles, *engine.profile_names()})
-    return {
-        "running": running,
-        "state": str(engine.state),
-        "profiles": {name: engine.profile(name).ledger.counts() for name in names},
-        "accounts": accounts,
-        "workers": workers,
-    }
-
-
-def _stamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
 
 
 def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
@@ -48,6 +13,7 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     from filterd.config import load
     from filterd.engine import Engine
     from filterd.errors import ConfigError
+    from filterd.overview import gather
     from filterd.rules import RuleBook
 
     settings = load(config)
@@ -57,7 +23,6 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
         facts["rules"] = {"count": len(RuleBook(settings.rules).current.rules), "error": None}
     except ConfigError as error:
         facts["rules"] = {"count": None, "error": str(error)}
-    facts["workers"].pop("rules", None)
     if as_json:
         print(json.dumps(facts))
         return
@@ -71,9 +36,36 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     for name, held in facts["profiles"].items():
         if name in settings.profiles or any(held.values()):
             lines.append(f"Profile {name}: {held['ham']:,} ham and {held['spam']:,} spam learned")
+        lines += [f"  {lack}" for lack in facts["lacks"].get(name, ())]
     accounts = {f"Account {name}": report for name, report in facts["accounts"].items()}
     for name, report in (accounts | facts["workers"]).items():
-        lines.append(
-            f"{name}: {report['state']}" + f": {report['detail']}" * bool(report["detail"])
-        )
+        lines.append(": ".join(filter(None, (name, report["state"], report["detail"]))))
+        if name in accounts:
+            mail, lesson = (_shown(report[key]) for key in ("last_mail", "last_lesson"))
+            lines.append(f"  last mail {mail}, last lesson {lesson}")
+    if not (settings.accounts or settings.doors):
+        lines.append("No mailbox yet; add one with `filterd setup ADDRESS`")
     print("\n".join(map(printable, lines)))
+
+
+def _shown(stamp: str | None) -> str:
+    return stamp[:16].replace("T", " ") if stamp else "none yet"
+
+
+def doctor(as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Check the config, rules, store, daemon, and each login and folder. It moves no mail.
+
+    The exit code is 1 if a check fails.
+    """
+    from filterd.doctor import examine
+
+    findings = []
+    for finding in examine(config):
+        findings.append(finding)
+        if not as_json:
+            result = finding.result.upper() if finding.result == "failed" else finding.result
+            print(printable(f"{result:8} {finding.topic}: {finding.text}"), flush=True)
+    failed = any(finding.result == "failed" for finding in findings)
+    if as_json:
+        print(json.dumps({"ok": not failed, "checks": [each._asdict() for each in findings]}))
+    raise typer.Exit(int(failed))

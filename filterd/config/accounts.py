@@ -13,6 +13,7 @@ from filterd.config.base import (
     Section,
     is_loopback,
 )
+from filterd.config.oauth import OAuth
 
 Texts = Annotated[tuple[str, ...], OneOrMany]
 
@@ -37,6 +38,7 @@ class Account(Section):
     login: str | None = None
     password_file: SecretPath | None = None
     password_command: str | None = None
+    oauth: OAuth | None = None
     authserv_id: Texts = ()
     folders: FolderNames = FolderNames()
 
@@ -71,8 +73,8 @@ class Account(Section):
             raise ValueError("`host` is a bare name such as imap.example.org; the port is `port`")
         if not self.login:
             raise ValueError("add `login`, the user name on the IMAP server")
-        if bool(self.password_file) == bool(self.password_command):
-            raise ValueError("give one of `password_file` and `password_command`")
+        if sum(map(bool, (self.password_file, self.password_command, self.oauth))) != 1:
+            raise ValueError("give one of `password_file`, `password_command` and `oauth`")
         if self.security == "none" and not is_loopback(self.host):
             raise ValueError(
                 "`security: none` would send the password in the clear, so it is only for"

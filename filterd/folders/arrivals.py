@@ -57,7 +57,11 @@ def _verdict(context: Context, copy: Copy, message: Message) -> Verdict | None:
     except FilterdError:
         raise
     except Exception:
-        log.exception("%s: cannot score %s; it stays", context.account.name, describe(message))
+        log.exception(
+            "%s: cannot score %s; it stays",
+            context.account.name,
+            describe(message),
+        )
         return None
 
 
@@ -73,6 +77,8 @@ def _is_new(context: Context, copy: Copy) -> bool:
 
 def _first_seen(context: Context, copy: Copy, message: Message) -> None:
     copy.keep_at = keep_at(copy, 0, min(copy.arrived, time.time()))
+    if copy.role in (Role.INBOX, Role.JUNK):
+        context.copies.note_mail()
     if copy.role != Role.JUNK or context.ours(message):
         return
     # Older than our first start, yet not in Junk then: it was in the untracked depths of a folder.

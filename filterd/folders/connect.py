@@ -1,51 +1,76 @@
 """Signing in to an IMAP server, over verified TLS, with each failure in a user's words."""
 
+import re
 import socket
 import ssl
 import subprocess
+from collections.abc import Iterable
 from contextlib import suppress
 
 from imapclient import IMAPClient, SocketTimeout, exceptions
 
 from filterd.config import Account
-from filterd.folders.model import LoginError, MailboxError
+from filterd.folders.model import LimitError, LoginError, MailboxError
 
 TIMEOUT = SocketTimeout(connect=15, read=60)
 COMMAND_SECONDS = 60
-_TEMPORARY = ("[UNAVAILABLE]", "[LIMIT]", "[INUSE]", "too many", "socket error")
+_ATOM = re.compile(r"[\w@.+=/-]+", re.A)
+_TEMPORARY = re.compile(r"\[(?:UNAVAILABLE|LIMIT|INUSE)\]|too many simult|socket error", re.I)
+_LIMITED = re.compile(r"bandwidth limit|throttled|rate limit", re.I)
 
 
 def password(account: Account) -> str:
-    """The first line of the file, or of what the command prints."""
+    if account.password_file:
+        try:
+            return first_line(account.password_file.read_bytes(), str(account.password_file))
+        except OSError as error:
+            raise LoginError(
+                f"cannot read the password: {error.filename}: {error.strerror}"
+            ) from None
     try:
-        if account.password_file:
-            source, data = str(account.password_file), account.password_file.read_bytes()
-        else:
-            source = "`password_command`"
-            data = subprocess.run(
-                str(account.password_command),
-                shell=True,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=COMMAND_SECONDS,
-                check=True,
-            ).stdout
-        text = data.decode("utf-8-sig")
-    except OSError as error:
-        raise MailboxError(
-            f"cannot read the password: {error.filename}: {error.strerror}"
-        ) from None
+        done = subprocess.run(
+            str(account.password_command),
+            shell=True,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=COMMAND_SECONDS,
+            check=True,
+        )
     except subprocess.SubprocessError:  # its text would show the command, which may hold a secret
         raise MailboxError("`password_command` failed or hung; try it in a shell") from None
+    return first_line(done.stdout, "`password_command`")
+
+
+def first_line(data: bytes, source: str) -> str:
+    try:
+        text = data.decode("utf-8-sig")
     except UnicodeError:
-        raise MailboxError(f"the password from {source} is not UTF-8; save it as UTF-8") from None
+        raise LoginError(f"the secret from {source} is not UTF-8; save it as UTF-8") from None
     if not text.strip():
-        raise MailboxError(f"the password from {source} is empty")
+        raise LoginError(f"the secret from {source} is empty")
     return text.lstrip("\r\n").split("\n")[0].removesuffix("\r")
 
 
 def connect(account: Account) -> IMAPClient:
-    secret, client = password(account), _reach(account)
+    refusal = LoginError()
+    for secret in _secrets(account):
+        try:
+            return _connect(account, secret)
+        except LoginError as error:
+            refusal = error
+    raise refusal
+
+
+def _secrets(account: Account) -> Iterable[str]:
+    if not account.oauth:
+        return [password(account)]
+    from filterd.oauth import access_tokens  # its libraries take 30 MB
+
+    return access_tokens(account.oauth)
+
+
+def _connect(account: Account, secret: str) -> IMAPClient:
+    client = _reach(account)
     try:
         _log_in(client, account, secret)
         if client.has_capability("ID"):  # NetEase refuses SELECT without it
@@ -96,19 +121,23 @@ def _reach(account: Account) -> IMAPClient:
 def _log_in(client: IMAPClient, account: Account, secret: str) -> None:
     login = str(account.login)
     try:
-        if (
-            (login + secret).isascii()
-            and login.isprintable()
-            and " " not in login
-            and "\\" not in login
-        ):
+        if account.oauth:
+            client.oauth2_login(login, secret)
+        elif _ATOM.fullmatch(login) and secret.isascii():
             client.login(login, secret)
         else:  # LOGIN, as imaplib writes it, carries only plain ASCII
             client.plain_login(login, secret)
     except exceptions.LoginError as error:
-        said = str(error).replace(secret, "...").removeprefix("b'").removesuffix("'")
-        if any(sign.lower() in said.lower() for sign in _TEMPORARY):
+        said = re.sub(r"^b['\"]|['\"]$", "", str(error).replace(secret, "..."))
+        check_limit(account, said)
+        if _TEMPORARY.search(said):
             raise MailboxError(f"{account.host} takes no login just now: {said}") from None
+        fix = "that IMAP is turned on for it" if account.oauth else "the password"
         raise LoginError(
-            f"{account.host} refused the login of {login} ({said}); check `login` and the password"
+            f"{account.host} refused the login of {login} ({said}); check `login` and {fix}"
         ) from None
+
+
+def check_limit(account: Account, said: str) -> None:
+    if _LIMITED.search(said):
+        raise LimitError(f"{account.host} limits how much filterd may download, for now: {said}")

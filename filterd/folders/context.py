@@ -45,9 +45,10 @@ class Context:
 
     def teach(self, message: Message, spam: bool, weak: bool, source: str) -> bool:
         """Only writes the ledger, so it can share a transaction with the folder state."""
-        return self.profile.ledger.add(
-            message.identity(), message.pack(), spam, weak=weak, source=source
-        )
+        identity, excerpt = message.identity(), message.pack()
+        if changed := self.profile.ledger.add(identity, excerpt, spam, weak=weak, source=source):
+            self.copies.note_lesson()
+        return changed
 
     def ours(self, message: Message) -> bool:
         """Whether another door of ours called this spam, for Sieve or a client to file."""

@@ -14,7 +14,7 @@ from typing import Any
 from imapclient import exceptions
 
 from filterd.config import Account
-from filterd.folders.connect import connect
+from filterd.folders.connect import check_limit, connect
 from filterd.folders.model import SEEN, VALUED, Details, Folder, MailboxError, RefusedError, Window
 from filterd.folders.roles import INBOX
 from filterd.mail.mime import MAX_BYTES
@@ -155,7 +155,7 @@ class Imap:
         assert self._bell
         with self._talking(), selectors.PollSelector() as selector:
             selector.register(self._bell[0], selectors.EVENT_READ)
-            if idling := self._client.has_capability("IDLE"):
+            if idling := self.pushes():
                 self._enter(INBOX)
                 self._client.idle()
                 selector.register(self._client.socket(), selectors.EVENT_READ)
@@ -163,6 +163,9 @@ class Imap:
                 self._bell[0].recv(4096)
             if idling:
                 self._client.idle_done()
+
+    def pushes(self) -> bool:
+        return bool(self._client.has_capability("IDLE"))
 
     def wake(self) -> None:
         with suppress(OSError):
@@ -214,6 +217,8 @@ class Imap:
         except exceptions.IMAPClientReadOnlyError as error:  # imaplib counts this as an abort
             raise RefusedError(str(error)) from None
         except (OSError, exceptions.IMAPClientAbortError, exceptions.ProtocolError) as error:
+            check_limit(self._account, str(error))
             raise MailboxError(f"lost the connection to {self._account.host} ({error})") from None
         except exceptions.IMAPClientError as error:
+            check_limit(self._account, str(error))
             raise RefusedError(f"{self._account.host} said: {error}") from None

@@ -9,8 +9,9 @@ from filterd.folders.meaning import describe, may_be_junked
 from filterd.folders.model import Role
 from filterd.folders.pairing import LESSONS
 from filterd.mail import Message
-from filterd.store.copies import Todo
-from filterd.store.journal import Reason, State
+from filterd.store.copies import Copies, Todo
+from filterd.store.journal import Journal, Reason, State
+from filterd.store.ledger import Ledger
 from filterd.training import CHUNK
 
 MAX_FOLLOWERS = 20  # for one drag
@@ -38,11 +39,14 @@ def teach(context: Context) -> bool:
             if spam and copy.bounces == copy.flags == 0 and _filed_on_our_tag(context, message):
                 continue
             if todo == Todo.HAM:
-                call_back(context, message.identity())
+                call_back(
+                    context.journal, context.copies, context.profile.ledger, str(copy.identity)
+                )
             elif spam:
                 dragged.append(message)
             if context.teach(message, spam, weak, "kept" if weak else "drag") and not weak:
-                said.append(f"learned as {todo}, from your drag: {describe(message)}")
+                about = describe(message)
+                said.append(f"learned as {todo}, from your drag: {about}")
     context.profile.refresh()
     for line in said:
         context.info(line)
@@ -51,18 +55,14 @@ def teach(context: Context) -> bool:
     return True
 
 
-def call_back(context: Context, cause: str) -> None:
+def call_back(journal: Journal, copies: Copies, ledger: Ledger, cause: str) -> None:
     """The look-alikes that followed a message to Junk go back, unless the user has spoken since."""
-    journal = context.journal
     for move in journal.following(cause):
-        lesson = context.profile.ledger.label(move.identity)
+        lesson = ledger.label(move.identity)
         if move.state == State.PLANNED:
             journal.mark([move], State.CANCELLED)
         elif move.state == State.DONE and not (lesson and not lesson.weak):
-            journal.mark([move], State.UNDONE)
-            junked = [c for c in context.copies.of(move.identity) if c.key and c.role == Role.JUNK]
-            if junked:
-                journal.plan(junked[-1], Role.INBOX, Reason.RETURN, move.about)
+            journal.reverse(move, copies, Role.INBOX, Reason.RETURN)
 
 
 def _filed_on_our_tag(context: Context, message: Message) -> bool:

@@ -147,6 +147,9 @@ class Maildir:
         self._changed.wait(seconds)
         self._changed.clear()
 
+    def pushes(self) -> bool:
+        return True
+
     def wake(self) -> None:
         self._changed.set()
 

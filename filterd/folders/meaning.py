@@ -68,4 +68,8 @@ def delivered_anew(copy: Copy, others: Iterable[Copy]) -> bool:
 
 
 def describe(message: Message) -> str:
-    return f'"{message.subject[:80]}" from {message.sender[:80] or "nobody"}'
+    return caption(message.subject, message.sender)
+
+
+def caption(subject: str, sender: str) -> str:
+    return f'"{subject[:80]}" from {sender[:80] or "nobody"}'

@@ -31,6 +31,10 @@ class LoginError(MailboxError):
     """Trying again soon would not help, and could get the account locked."""
 
 
+class LimitError(MailboxError):
+    """The provider wants us to slow down, and pressing on would lengthen the lock-out."""
+
+
 class RefusedError(MailboxError):
     """One command was refused; the connection is still good."""
 
@@ -86,6 +90,9 @@ class Mailbox(Protocol):
 
     def wait(self, seconds: float, names: Sequence[str]) -> None:
         """Return when the time is up, or sooner if one of these folders may have changed."""
+
+    def pushes(self) -> bool:
+        """Whether `wait` hears of new mail, rather than just sleeping."""
 
     def wake(self) -> None:
         """End a `wait`, from any thread."""

@@ -9,6 +9,8 @@ A move is marked `started`, then tried, and is judged only by the next look at t
 
 import time
 from collections import defaultdict
+from collections.abc import Collection
+from math import inf
 
 from filterd.folders.context import Context
 from filterd.folders.meaning import may_be_junked
@@ -18,12 +20,15 @@ from filterd.store.journal import Move, Reason, State
 
 RETRY_SECONDS = 30.0  # doubles with each refusal
 MAX_RETRY_SECONDS = 600.0
+EVERY_REASON = tuple(Reason)
+REQUESTED = (Reason.SWEEP, Reason.UNDO, Reason.RETURN)
 _WHY = {Reason.LOOK_ALIKE: " after its look-alike", Reason.RETURN: " with its look-alike"}
 
 
 class Mover:
-    def __init__(self, context: Context, dry_run: bool) -> None:
-        self._context, self._dry_run = context, dry_run
+    def __init__(self, context: Context, allowed: Collection[str]) -> None:
+        """A move whose reason is not `allowed` is logged, and stays in the journal."""
+        self._context, self._allowed = context, allowed
         self._tried: dict[int, tuple[float, float]] = {}  # by move: when, and the pause after it
 
     def confirm(self) -> set[int]:
@@ -62,7 +67,7 @@ class Mover:
                     context.journal.mark([move], State.PLANNED)
                     continue
                 claimed.add(twin.id)
-                if not self._dry_run and self._due(move):
+                if move.reason in self._allowed and self._due(move):
                     self._note_attempt(move)
                     context.mailbox.remove_original(copy.folder, copy.key)
                     acted = True
@@ -82,9 +87,9 @@ class Mover:
             if copy is None or copy.key is None or not self._still_wanted(move, copy):
                 cancelled.append(move)
                 self._tried.pop(move.id, None)
-            elif self._dry_run:
+            elif move.reason not in self._allowed:
                 context.info(f"would move {self._what(move)}")
-                self._tried[move.id] = (0.0, float("inf"))
+                self._tried[move.id] = (0.0, inf)
             else:
                 self._note_attempt(move)
                 batches[copy.folder, move.target][copy.key] = move
@@ -136,5 +141,4 @@ class Mover:
 
     def reconnected(self) -> None:
         """What failed with the old connection need not wait."""
-        if not self._dry_run:
-            self._tried.clear()
+        self._tried = {key: its for key, its in self._tried.items() if its[1] == inf}

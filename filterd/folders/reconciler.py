@@ -6,14 +6,14 @@ next in one transaction, so a cycle may be cut short anywhere.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from filterd.config import Account
 from filterd.engine import Filter
 from filterd.folders import arrivals, history, lessons, pairing
 from filterd.folders.context import Context
 from filterd.folders.model import Mailbox, Role
-from filterd.folders.mover import Mover
+from filterd.folders.mover import EVERY_REASON, Mover
 from filterd.folders.survey import Survey
 
 EVERYWHERE_SECONDS = 60.0  # between looks at the quiet folders; a drag brings one on at once
@@ -29,12 +29,13 @@ class Reconciler:
         account: Account,
         profile: Filter,
         mailbox: Mailbox,
-        dry_run: bool = False,
+        allowed: Collection[str] = EVERY_REASON,
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> None:
-        """`progress` hears of the first start, and may raise to interrupt it."""
+        """It makes only the moves whose reason is `allowed`. `progress` hears of the first start,
+        and may raise to interrupt it."""
         self.context = Context(account, profile, mailbox)
-        self._survey, self._mover = Survey(self.context), Mover(self.context, dry_run)
+        self._survey, self._mover = Survey(self.context), Mover(self.context, allowed)
         self._progress = progress
         self._history_size = 0
         self.learning = True

@@ -97,6 +97,15 @@ def missing(folders: Sequence[Folder], configured: FolderNames) -> list[str]:
     return [name for name in names if _fold(name) not in known]
 
 
+def summary(found: dict[str, Role]) -> str:
+    parts = []
+    for role in (Role.JUNK, Role.TRASH, Role.SENT):
+        names = [name for name, its in found.items() if its is role][:3]
+        absent = "none yet (it is made when needed)" if role is Role.JUNK else "none"
+        parts.append(f"{role.title()}: {', '.join(names) or absent}")
+    return "; ".join([*parts, f"{len(found)} watched in all"])
+
+
 def _spellings(folder: Folder) -> list[str]:
     return [_fold(folder.name), _fold("/".join(folder.path))]
 

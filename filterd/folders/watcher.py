@@ -9,8 +9,10 @@ from filterd.config import Account
 from filterd.engine import Engine
 from filterd.errors import FilterdError
 from filterd.folders.imap import Imap
+from filterd.folders.lease import Lease
 from filterd.folders.maildir import Maildir
-from filterd.folders.model import LoginError, Mailbox, MailboxError
+from filterd.folders.model import LimitError, LoginError, Mailbox, MailboxError
+from filterd.folders.mover import EVERY_REASON
 from filterd.folders.reconciler import Reconciler
 from filterd.folders.survey import HOT
 from filterd.store.health import Health
@@ -20,6 +22,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 3.0  # for what no push reports, such as a drag from Archive to Junk
 RETRY_SECONDS = (1.0, 120.0)  # the first pause, which doubles, and the longest
 LOGIN_RETRY_SECONDS = (5.0, 1800.0)
+LIMIT_RETRY_SECONDS = (30.0, 3600.0)
 STEADY_SECONDS = 10.0  # a connection that drops after this long is simply made again
 STUCK_SECONDS = 900.0  # every network call times out long before
 
@@ -36,9 +39,10 @@ class AccountWatcher(threading.Thread):
     def __init__(self, account: Account, engine: Engine, dry_run: bool = False) -> None:
         super().__init__(name=f"account {account.name}", daemon=True)
         self._health = Health(engine.database, self.name)
-        self._mailbox = mailbox_for(account)
+        self._mailbox, allowed = mailbox_for(account), () if dry_run else EVERY_REASON
+        self._lease = Lease(engine.state, account.name)
         self._reconciler = Reconciler(
-            account, engine.profile(account.profile), self._mailbox, dry_run, self._progress
+            account, engine.profile(account.profile), self._mailbox, allowed, self._progress
         )
         self._stopping = threading.Event()
         self._due = time.monotonic()  # of the next sign of life
@@ -46,6 +50,16 @@ class AccountWatcher(threading.Thread):
         self._announced = False
 
     def run(self) -> None:
+        self._health.report("starting")
+        while not self._stopping.is_set():
+            with self._lease.attempt() as held:
+                if held:
+                    self._keep_watching()
+                    return
+            self._due = time.monotonic()  # a command such as `sweep` has the account for now
+            self._stopping.wait(1)
+
+    def _keep_watching(self) -> None:
         failures, last_bug = 0, ""
         while not self._stopping.is_set():
             first, longest = RETRY_SECONDS
@@ -58,10 +72,12 @@ class AccountWatcher(threading.Thread):
                 since, self._working_since = self._working_since, None
                 if since is not None and time.monotonic() - since > STEADY_SECONDS:
                     failures = 0
-                    if isinstance(error, MailboxError):
+                    if type(error) is MailboxError:
                         continue  # servers end long connections as a matter of course
                 if isinstance(error, LoginError):
                     first, longest = LOGIN_RETRY_SECONDS
+                elif isinstance(error, LimitError):
+                    first, longest = LIMIT_RETRY_SECONDS
                 elif not isinstance(error, FilterdError | OSError) and repr(error) != last_bug:
                     last_bug = repr(error)
                     log.exception("%s: unexpected failure", self.name)
@@ -86,6 +102,7 @@ class AccountWatcher(threading.Thread):
             busy = reconciler.cycle()
             self._due = time.monotonic()
             self._working_since = self._working_since or self._due
+            self._lease.beat()
             if not reconciler.learning:
                 self._report()
             if not busy:
@@ -105,6 +122,7 @@ class AccountWatcher(threading.Thread):
         if self._stopping.is_set():
             raise _StopError
         self._due = time.monotonic()
+        self._lease.beat()
         how_far = (
             f"learning from {total:,} messages, {100 * done // total // 10 * 10}%" if total else ""
         )

@@ -80,6 +80,20 @@ class Copies:
     def set_clock(self, clock: float) -> None:
         self.database.write("UPDATE accounts SET clock = ? WHERE name = ?", (clock, self.account))
 
+    def note_mail(self) -> None:
+        sql = "UPDATE accounts SET last_mail = ? WHERE name = ?"
+        self.database.write(sql, (time.time(), self.account))
+
+    def note_lesson(self) -> None:
+        sql = "UPDATE accounts SET last_lesson = ? WHERE name = ?"
+        self.database.write(sql, (time.time(), self.account))
+
+    def latest(self) -> tuple[float | None, float | None]:
+        """When new mail last came, and when the account last taught something."""
+        sql = "SELECT last_mail, last_lesson FROM accounts WHERE name = ?"
+        mail, lesson = next(iter(self.database.read(sql, (self.account,))), (None, None))
+        return mail, lesson
+
     def folders(self) -> dict[str, tuple[str, str, int]]:
         """Each folder's role, epoch and floor."""
         sql = "SELECT name, role, epoch, floor FROM folders WHERE account = ?"
@@ -118,6 +132,10 @@ class Copies:
             f"UPDATE copies SET {' = ?, '.join(_NAMES[1:])} = ? WHERE id = ?",
             [(*_values(copy), copy.id) for copy in copies],
         )
+
+    def name(self, copy: Copy) -> None:
+        """Store only its identity: safe while the daemon works on the same row."""
+        self.database.write("UPDATE copies SET identity = ? WHERE id = ?", (copy.identity, copy.id))
 
     def delete(self, copy: Copy) -> None:
         self.database.write("DELETE FROM copies WHERE id = ?", (copy.id,))

@@ -94,6 +94,13 @@ class Database:
         except sqlite3.Error as error:
             raise self._error(error) from error
 
+    def check(self) -> None:
+        """Raises StoreError unless every page is sound and the file can be written."""
+        (verdict,), *_ = self.read("PRAGMA quick_check(1)")
+        if verdict != "ok":
+            raise self._error(sqlite3.DatabaseError("it is damaged"))
+        self.write("UPDATE health SET since = since")
+
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
             self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False

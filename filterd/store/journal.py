@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from filterd.store.copies import Copy
+from filterd.store.copies import Copies, Copy
 from filterd.store.database import Database
 
 KEEP_DAYS = 90
@@ -24,6 +24,8 @@ class Reason(StrEnum):
     SPAM = "spam"
     LOOK_ALIKE = "look-alike"
     RETURN = "return"
+    SWEEP = "sweep"
+    UNDO = "undo"
 
 
 class Move(NamedTuple):
@@ -59,6 +61,16 @@ class Journal:
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (self.account, *what, State.PLANNED, time.time()),
         )
+
+    def reverse(self, move: Move, copies: Copies, back: str, reason: Reason) -> bool:
+        """Plan the way back. False if the message is no longer where the move put it."""
+        leaving = {each.copy for each in self.of(move.identity, State.PLANNED, State.STARTED)}
+        for copy in reversed(copies.of(move.identity)):
+            if copy.key and copy.role == move.target and copy.id not in leaving:
+                self.mark([move], State.UNDONE)
+                self.plan(copy, back, reason, move.about)
+                return True
+        return False
 
     def mark(self, moves: Iterable[Move], state: State, tick: float | None = None) -> None:
         self.database.write_many(

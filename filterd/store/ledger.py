@@ -23,6 +23,12 @@ class Lesson(NamedTuple):
     at: float
     undoes: int | None
     held: bool
+    was: str | None
+    """The `wording` of the label that the message had before."""
+
+    @property
+    def wording(self) -> str | None:
+        return self.label and "weak " * self.weak + self.label
 
 
 class Position(NamedTuple):
@@ -44,8 +50,11 @@ class Ledger:
                 (profile, secrets.token_hex(8)),
             )
 
-    def add(self, identity: str, excerpt: bytes, spam: bool, *, weak: bool, source: str) -> bool:
-        """`excerpt` comes from `Message.pack`. Returns whether this changed anything."""
+    def add(
+        self, identity: str, excerpt: bytes | None, spam: bool, *, weak: bool, source: str
+    ) -> bool:
+        """Returns whether this changed anything. `excerpt` comes from `Message.pack`; with
+        None the label is on record, but is no example."""
         label = "spam" if spam else "ham"
         with self.database.transaction():
             old = self.label(identity)
@@ -53,10 +62,21 @@ class Ledger:
                 return False
             if old and old.held and (old.label, old.weak) == (label, weak):
                 return False
-            seq = self._append(identity, label, weak, source, old)
-            self.database.write(
-                "INSERT INTO excerpts VALUES (?, ?, ?)", (self.profile, seq, excerpt)
-            )
+            self._append(identity, label, weak, source, old, excerpt)
+        return True
+
+    def revert(self, lesson: Lesson, source: str) -> bool:
+        """Give a message the label that it had before `lesson`. False if that needs an excerpt
+        which has been erased."""
+        with self.database.transaction():
+            if lesson.was is None:
+                self.remove(lesson.identity, source)
+                return True
+            old = self.label(lesson.identity)
+            if not old or not old.held or not (message := self.excerpt(old.seq)):
+                return False
+            weak, _, label = lesson.was.rpartition(" ")
+            self._append(lesson.identity, label, bool(weak), source, old, message.pack())
         return True
 
     def remove(self, identity: str, source: str) -> bool:
@@ -71,6 +91,21 @@ class Ledger:
             f"{_LESSONS} AND identity = ? AND current = 1", (self.profile, identity)
         )
         return Lesson(*rows[0]) if rows else None
+
+    def labels(self) -> list[Lesson]:
+        """Each message's label today, in the order given."""
+        rows = self.database.read(f"{_LESSONS} AND current = 1 ORDER BY seq", (self.profile,))
+        return list(map(Lesson._make, rows))
+
+    def lesson(self, seq: int) -> Lesson | None:
+        rows = self.database.read(f"{_LESSONS} AND seq = ?", (self.profile, seq))
+        return Lesson(*rows[0]) if rows else None
+
+    def since(self, at: float, limit: int | None, unless: tuple[str, str]) -> list[Lesson]:
+        """Newest first, without those from the sources in `unless`."""
+        sql = f"{_LESSONS} AND at >= ? AND source NOT IN (?, ?) ORDER BY seq DESC LIMIT ?"
+        rows = self.database.read(sql, (self.profile, at, *unless, limit or 1 << 62))
+        return list(map(Lesson._make, rows))
 
     def rescued(self, identity: str) -> bool:
         """Whether the user has said that this very message is ham."""
@@ -146,8 +181,9 @@ class Ledger:
         weak: bool,
         source: str,
         old: Lesson | None,
+        excerpt: bytes | None = None,
         keep: bool = False,
-    ) -> int:
+    ) -> None:
         write = self.database.write
         seq: int = write(
             "UPDATE profiles SET head = head + 1 WHERE name = ? RETURNING head", (self.profile,)
@@ -157,9 +193,11 @@ class Ledger:
                 "UPDATE lessons SET current = ?, held = 0 WHERE profile = ? AND seq = ?",
                 (keep, self.profile, old.seq),
             )
-        undoes, live = old.seq if old and old.held else None, label is not None
+        before = (old.seq if old.held else None, old.wording) if old else (None, None)
+        said = (identity, label, weak, source, time.time())
         write(
-            "INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (self.profile, seq, identity, label, weak, source, time.time(), undoes, live, live),
+            "INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (self.profile, seq, *said, *before, label is not None, excerpt is not None),
         )
-        return seq
+        if excerpt is not None:
+            write("INSERT INTO excerpts VALUES (?, ?, ?)", (self.profile, seq, excerpt))

@@ -22,6 +22,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             source TEXT NOT NULL,
             at REAL NOT NULL,
             undoes INTEGER,
+            was TEXT,  -- the label before, such as 'weak ham'
             current INTEGER NOT NULL,  -- this is the message's label today
             held INTEGER NOT NULL,  -- and the model holds it as an example
             PRIMARY KEY (profile, seq)
@@ -61,7 +62,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             name TEXT PRIMARY KEY,
             origin TEXT NOT NULL,  -- the server and login, or the path
             started REAL NOT NULL,
-            clock REAL NOT NULL DEFAULT 0
+            clock REAL NOT NULL DEFAULT 0,
+            last_mail REAL,
+            last_lesson REAL
         )""",
         """CREATE TABLE folders (
             account TEXT NOT NULL,

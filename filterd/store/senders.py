@@ -1,9 +1,12 @@
 """Whom a profile knows: the people it writes to, the mail it has sent, and its own lists."""
 
+import re
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from enum import StrEnum
 
+from filterd.errors import ConfigError
 from filterd.store.database import Database
 
 
@@ -33,6 +36,13 @@ class Senders:
             [(self.profile, kind, value) for kind, value in entries],
         )
 
+    def put_on(self, kind: Kind, values: Collection[str]) -> None:
+        """On the allow or the block list, and so off the other."""
+        other = Kind.BLOCK if kind is Kind.ALLOW else Kind.ALLOW
+        with self.database.transaction():
+            self.remove((other, value) for value in values)
+            self.add((kind, value) for value in values)
+
     def load(self) -> dict[Kind, set[str]]:
         known: dict[Kind, set[str]] = {kind: set() for kind in Kind}
         sql = "SELECT kind, value FROM senders WHERE profile = ?"
@@ -46,3 +56,17 @@ class Senders:
             self.database.write(
                 "UPDATE profiles SET senders = senders + 1 WHERE name = ?", (self.profile,)
             )
+
+
+def list_entry(typed: str) -> str:
+    """An address or a domain, as the allow and block lists hold it."""
+    text = typed.strip().lower().rpartition("<")[2].removesuffix(">").removeprefix("mailto:")
+    local, _, domain = text.rpartition("@")
+    domain = domain.lstrip("*").strip(".")
+    if not re.fullmatch(r"(?:[\w-]{1,63}\.)+[\w-]{1,63}", domain) or re.search(
+        r"[\s,;@]|.\*", local
+    ):
+        raise ConfigError(f"`{typed}` is neither an address nor a domain such as example.org")
+    with suppress(UnicodeError):  # mail carries such a domain as xn--
+        domain = domain.encode("idna").decode()
+    return domain if local in ("", "*") else f"{local}@{domain}"

@@ -1,0 +1,59 @@
+"""How things stand: each account's health, last mail and last lesson, and what the model lacks."""
+
+from datetime import datetime
+from typing import Any
+
+from filterd import lock
+from filterd.config import Config
+from filterd.engine import Engine
+from filterd.store.copies import Copies
+from filterd.store.health import reports
+
+ENOUGH = {"ham": 200, "spam": 100}  # with fewer, the threshold keeps a wide margin
+_WHERE_FROM = {
+    "ham": "read or archive good mail as usual, or use `filterd train --ham`",
+    "spam": "drag spam to Junk rather than deleting it",
+}
+
+
+def lacks(held: dict[str, int]) -> list[str]:
+    return [
+        f"it will catch more after about {wanted - held[label]} more {label}: {_WHERE_FROM[label]}"
+        for label, wanted in ENOUGH.items()
+        if held[label] < wanted
+    ]
+
+
+def gather(config: Config, engine: Engine) -> dict[str, Any]:
+    """Plain values, ready for JSON."""
+    running = lock.running(engine.state)
+    workers = {
+        name: {"state": report.state, "detail": report.detail, "since": stamp(report.since)}
+        for name, report in reports(engine.database).items()
+        if (running or report.state == "error") and name != "rules"
+    }
+    idle = {"state": "starting" if running else "stopped", "detail": "", "since": None}
+    accounts = {}
+    for account in config.accounts:
+        mail, lesson = Copies(engine.database, account.name).latest()
+        accounts[account.name] = workers.pop(f"account {account.name}", idle) | {
+            "profile": account.profile,
+            "last_mail": stamp(mail),
+            "last_lesson": stamp(lesson),
+        }
+    names = sorted({"default", *config.profiles, *engine.profile_names()})
+    profiles = {name: engine.profile(name).ledger.counts() for name in names}
+    return {
+        "running": running,
+        "state": str(engine.state),
+        "profiles": profiles,
+        "lacks": {name: lacks(profiles[name]) for name in config.profiles},
+        "accounts": accounts,
+        "workers": workers,
+    }
+
+
+def stamp(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")

@@ -1,0 +1,106 @@
+"""What filterd would have done with an account's own past mail. It changes nothing.
+
+Junk is taken for spam, and read or archived mail for ham. Each message is scored, then learned: as
+a correction if the verdict was wrong, and as a weak label if it was right.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from math import sqrt
+from typing import Any, NamedTuple
+
+from filterd.config import Account, Config
+from filterd.folders import history
+from filterd.folders.context import Context
+from filterd.folders.meaning import caption
+from filterd.folders.survey import Survey
+from filterd.folders.visit import recall
+from filterd.folders.watcher import mailbox_for
+from filterd.lab.replay import scratch
+from filterd.mail import Message
+from filterd.store.copies import Copy, Todo
+
+Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
+
+
+class Disputed(NamedTuple):
+    spam: bool
+    folder: str
+    sender: str
+    subject: str
+    score: float
+    reason: str
+
+    @property
+    def about(self) -> str:
+        return caption(self.subject, self.sender)
+
+
+class Rate(NamedTuple):
+    hits: int
+    of: int
+
+    def interval(self) -> tuple[float, float]:
+        """Wilson's, at 95%: it stays honest at zero and on small samples."""
+        if not self.of:
+            return 0.0, 1.0
+        z2, share = 1.96**2 / self.of, self.hits / self.of
+        middle, reach = share + z2 / 2, sqrt(z2 * share * (1 - share) + z2**2 / 4)
+        return max((middle - reach) / (1 + z2), 0.0), min((middle + reach) / (1 + z2), 1.0)
+
+
+@dataclass
+class Trial:
+    junked: dict[bool, list[bool]] = field(default_factory=lambda: {False: [], True: []})
+    """For the ham and for the spam, in date order, whether each would have gone to Junk."""
+    disputed: list[Disputed] = field(default_factory=list)
+    """Newest first."""
+
+    def rate(self, spam: bool, later_half: bool = False) -> Rate:
+        junked = self.junked[spam][len(self.junked[spam]) // 2 * later_half :]
+        return Rate(sum(junked), len(junked))
+
+
+def try_account(account: Account, config: Config, track: Track) -> Trial:
+    """Reads the mailbox afresh, and leaves the user's state alone."""
+    with scratch() as profile, closing(mailbox_for(account)) as mailbox:
+        mailbox.open()
+        context = Context(account, profile, mailbox)
+        Survey(context).first_look()
+        return try_history(context, config, track)
+
+
+def try_history(context: Context, config: Config, track: Track) -> Trial:
+    copies = [copy for name in context.roles for copy in context.copies.newest(name, 0)]
+    for copy in copies:
+        copy.todo = None
+    history.choose(copies)
+    copies = [copy for copy in copies if copy.todo not in (None, Todo.OLD)]
+    mail = {
+        message.identity(): (_delivered(copy, message), copy, message.pack())
+        for copy, message in track(recall(context, copies), "Reading your mail", len(copies))
+    }
+    trial, ordered = Trial(), sorted(mail.values(), key=lambda each: (each[0], each[1].id))
+    with scratch(config.rules, config.caution) as profile:
+        for _, copy, packed in track(ordered, "Replaying it", len(ordered)):
+            message, spam = Message.unpack(packed), copy.todo == Todo.OLD_SPAM
+            if copy.todo == Todo.OLD_SENT:
+                profile.sent(message)
+                continue
+            verdict = profile.score(message, authserv_ids=context.account.authserv_id)
+            trial.junked[spam].append(junked := verdict.label == "spam")
+            if junked != spam:
+                about = (message.sender, message.subject[:200], verdict.score, verdict.reasons[0])
+                trial.disputed.insert(0, Disputed(spam, copy.folder, *about))
+            profile.learn(message, spam, weak=junked == spam)
+    return trial
+
+
+def _delivered(copy: Copy, message: Message) -> float:
+    """A server's stamp survives an import, which the time of arrival may not."""
+    with suppress(ValueError, OverflowError):
+        stamp = message.header("received").rpartition(";")[2][:100]
+        return parsedate_to_datetime(stamp).timestamp()
+    return min(message.date or copy.arrived, copy.arrived)
