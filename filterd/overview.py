@@ -1,5 +1,6 @@
 """How things stand: each account's health, last mail and last lesson, and what the model lacks."""
 
+import shutil
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +10,7 @@ from filterd.engine import Engine
 from filterd.store.copies import Copies
 from filterd.store.health import reports
 
+FULL = 1 << 20  # bytes free
 ENOUGH = {"ham": 200, "spam": 100}  # with fewer, the threshold keeps a wide margin
 _WHERE_FROM = {
     "ham": "read or archive good mail as usual, or use `filterd train --ham`",
@@ -32,6 +34,9 @@ def gather(config: Config, engine: Engine) -> dict[str, Any]:
         for name, report in reports(engine.database).items()
         if (running or report.state == "error") and name != "rules"
     }
+    if shutil.disk_usage(engine.state).free < FULL:  # then no worker can write its own line
+        detail = "the disk is full, so nothing is filed or learned until you make room"
+        workers["store"] = {"state": "error", "detail": detail, "since": None}
     idle = {"state": "starting" if running else "stopped", "detail": "", "since": None}
     accounts = {}
     for account in config.accounts:

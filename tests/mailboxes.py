@@ -84,10 +84,13 @@ class ImapUser(User):
             "login": self.name,
             "password_file": str(home / "password"),
         }
-        self.client = IMAPClient("127.0.0.1", server.port, ssl=False)
-        self.client.login(self.name, "secret")
+        self.connect()
         for folder in set(folders) - set(self.folders()):
             self.create(folder)
+
+    def connect(self):
+        self.client = IMAPClient("127.0.0.1", self.server.port, ssl=False)
+        self.client.login(self.name, "secret")
 
     def close(self):
         self.client.shutdown()
@@ -144,8 +147,7 @@ class ImapUser(User):
         self.close()
         command = ["mailbox", "update", "-u", self.name, "--uid-validity", str(validity), folder]
         subprocess.run(["doveadm", "-c", self.server.root / "conf", *command], check=True)
-        self.client = IMAPClient("127.0.0.1", self.server.port, ssl=False)
-        self.client.login(self.name, "secret")
+        self.connect()
 
 
 class MaildirUser(User):

@@ -18,6 +18,7 @@ from filterd.folders.survey import Survey
 
 EVERYWHERE_SECONDS = 60.0  # between looks at the quiet folders; a drag brings one on at once
 DISTRUST_SECONDS = 900.0
+TIDY_EVERY = 5000  # messages, so that a flood cannot outrun the daemon's hourly tidying
 MAX_STEP = 60.0  # the most that the account's clock advances at once
 SLICE_SECONDS = 1.0  # of backlog between two looks, at least
 HEAD_START_SECONDS = 30.0  # the first start learns this long before new mail is scored
@@ -37,7 +38,7 @@ class Reconciler:
         self.context = Context(account, profile, mailbox)
         self._survey, self._mover = Survey(self.context), Mover(self.context, allowed)
         self._progress = progress
-        self._history_size = 0
+        self._history_size = self._untidied = 0
         self.learning = True
         """Whether the first start may have more to read."""
         self._caught_up_at: float | None = None
@@ -75,12 +76,16 @@ class Reconciler:
         queue = arrivals.queue(context)
         while queue and time.monotonic() < deadline:
             arrivals.read(context, queue[: arrivals.CHUNK])
+            self._untidied += len(queue[: arrivals.CHUNK])
             del queue[: arrivals.CHUNK]
             busy = self._unpaired = True
         if not queue:
             busy |= self._judge()
             self._caught_up_at = time.monotonic()
         busy |= self._mover.carry_out()
+        if self._untidied > TIDY_EVERY:
+            self._untidied = 0
+            context.profile.tidy()
         if self.learning:
             self._learn_history(SLICE_SECONDS)
         return busy or self.learning

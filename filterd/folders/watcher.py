@@ -123,7 +123,5 @@ class AccountWatcher(threading.Thread):
             raise _StopError
         self._due = time.monotonic()
         self._lease.beat()
-        how_far = (
-            f"learning from {total:,} messages, {100 * done // total // 10 * 10}%" if total else ""
-        )
+        how_far = f"{100 * done // total // 10 * 10}% of {total:,} read" if total else ""
         self._health.report("learning", f"first start: {how_far or 'listing the folders'}")

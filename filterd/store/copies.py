@@ -182,7 +182,8 @@ class Copies:
                 (self.account, tick),
             )
             self.database.write(
-                "DELETE FROM copies WHERE account = ? AND key IS NULL AND since < ?",
+                "DELETE FROM copies WHERE account = ? AND key IS NULL AND since < ?"
+                " AND tick IS NULL",
                 (self.account, time.time() - KEEP_GONE_DAYS * 86400),
             )
 
