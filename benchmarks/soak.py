@@ -13,6 +13,7 @@ import smtplib
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -42,13 +43,14 @@ def vitals(pid, state):
 def sort_out(user):
     for folder in ("INBOX", "Junk"):
         for path in user.find(folder):
-            number, label = MARK.search(path.read_bytes()).groups()
-            if (label == b"spam") != (folder == "Junk"):
-                user.move(folder, path, "Junk" if folder == "INBOX" else "Archive")
-            elif folder == "INBOX" and int(number) % 4 == 0:
-                user.move(folder, path, "Archive")
-            else:
-                path.unlink()
+            with suppress(FileNotFoundError):  # it has followed a look-alike to Junk
+                number, label = MARK.search(path.read_bytes()).groups()
+                if (label == b"spam") != (folder == "Junk"):
+                    user.move(folder, path, "Junk" if folder == "INBOX" else "Archive")
+                elif folder == "INBOX" and int(number) % 4 == 0:
+                    user.move(folder, path, "Archive")
+                else:
+                    path.unlink()
 
 
 def main():

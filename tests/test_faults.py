@@ -125,7 +125,7 @@ def test_a_full_disk_loses_no_mail_and_no_drag(user, tmp_path, small_disk):
         user.drag(dragged, "INBOX", "Junk")
         until(lambda: "disk is full" in daemon.log)
         assert "disk is full" in daemon.status()["workers"]["store"]["detail"]
-        assert "disk is full" in daemon.command("train", "--ham", "-", input=mail("ham")).stderr
+        assert "No space left" in daemon.command("train", "--ham", "-", input=mail("ham")).stderr
         assert user.where(spam) == ["INBOX"]
         filler.unlink()
         until(lambda: user.where(spam) == ["Junk"] and "your drag" in daemon.log)

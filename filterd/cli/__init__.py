@@ -91,5 +91,7 @@ def main() -> None:
         complain(error)
         sys.exit(2 if isinstance(error, ConfigError) else 1)
     except OSError as error:
-        complain(f"{error.filename}: {error.strerror}" if error.filename else error)
+        complain(
+            f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+        )
         sys.exit(1)
