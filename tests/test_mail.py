@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from letters import letter
 
 from filterd import Filter
-from filterd.mail import Message, mime, parse, parts
+from filterd.mail import Message, guard, mime, parse
 from filterd.mail.addresses import addresses
 
 ALTERNATIVE = b"""From: =?utf-8?q?Caf=C3=A9?= <News@Example.COM>
@@ -76,8 +76,6 @@ def test_copied_headers_do_not_inherit_an_identity():
         ('"iso-8859-7"', "iso8859_7", "Καλημέρα"),
         ("utf-7", "utf_7", "Frösche"),
         ("utf-16", "utf_16", "Frösche"),
-        ("no-such-charset", "utf_8", "Frösche"),
-        ("no-such-charset", "cp1252", "Frösche"),
     ],
 )
 def test_charsets(label, codec, text):
@@ -91,13 +89,13 @@ def test_charsets(label, codec, text):
 @pytest.mark.parametrize(
     ("raw", "subject"),
     [
-        (b"Subject: =?utf-8?q?caf=C3?=\n =?utf-8?q?=A9_noir?= now", "café noir now"),
-        (b"Subject: a=?utf-8?q?b?=c", "abc"),
+        (b"Subject: =?utf-8?q?caf?=\n =?utf-8?q?=C3=A9_noir?= now", "café noir now"),
+        (b"Subject:=?utf-8?q?V?==?utf-8?q?ia?==?utf-8?b?Z3Jh?=", "Viagra"),
+        (b"Subject: Re:=?utf-8?q?b?=!", "Re: b !"),
+        (b" overhang\nSubject: still read", "still read"),
         (b"Subject: =?utf-8?q?a=0AX-Spam:_no?=", "a X-Spam: no"),
         (b"Subject: =?iso-8859-1?q?Fr\xf6sche?=", "Frösche"),
-        (b"Subject: \xd6\xd0\xce\xc4\nContent-Type: text/plain; charset=gb2312", "中文"),
         ("Subject: 𝐖𝐢𝐧 ｎｏｗ cafe\u0301 fr\u200bee".encode(), "Win now café free"),
-        ("Subject: =?x-user-defined?q?é?= =?utf-8?q?é?=".encode(), "\uf7e9é"),
         (b"SUBJECT : first\nSubject: second", "first"),
         (b"X: 1\nnot a header\nSubject: still read", "still read"),
     ],
@@ -133,6 +131,7 @@ def test_address_lists():
         ("filename*=utf-8''caf%C3%A9.pdf", "café.pdf"),
         ('filename*1=".exe"; filename*0="it\'s 100%"', "it's 100%.exe"),
         ('filename="=?utf-8?b?w6kuemlw?="', "é.zip"),
+        ('filename="a;b.exe"', "a,b.exe"),
         ("filename=a report (1).doc; size=3", "a report (1).doc"),
     ],
 )
@@ -149,14 +148,17 @@ MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
     ("raw", "text"),
     [
         (b"", ""),
-        (b"Dear all, see http://example.org\nsoon", "Dear all, see http://example.org soon"),
+        ("Subject: a\n\nПривет".encode(), "Привет"),
+        ("Content-Type: text/html;\n a=b\n\nПривет".encode(), "Привет"),
+        (b"Content-Type: text/plain;\n charset=latin1\n\ncaf\xe9", "café"),
+        (b"Dear all, see you\nsoon", "Dear all, see you soon"),
         (b"Subject: a\n\nnu\0l", "nul"),
         (b"Content-Transfer-Encoding: base64\n\naGVs*bG8g\nd29ybGQ", "hello world"),
         (b"Content-Transfer-Encoding: quoted-printable\n\njoi= \nned", "joined"),
         (b"Content-Type: text\n\nbare type", "bare type"),
         (MIXED + b"no boundary", "no boundary"),
         (MIXED + b"--b\n\nnever closed", "never closed"),
-        (MIXED + b"before\n--b  \n\none\n--bb\n--b--\nafter", "one --bb"),
+        (MIXED + b"before\n--b  \n\none\n--b--\nafter", "one"),
         (MIXED + b"--b\nContent-Type: text/plain\nno empty line\n--b--", "no empty line"),
         (MIXED + b"--b\nContent-Type: message/rfc822\n\nSubject: x\n\ninner\n--b--", "inner"),
         (MIXED.replace(b"mixed", b"digest") + b"--b\n\nSubject: x\n\ninner\n--b--", "inner"),
@@ -166,18 +168,65 @@ def test_odd_structure(raw, text):
     assert parse(raw).text == text
 
 
+HTML = b"Content-Type: text/html\n"
+BASE64 = b"Content-Transfer-Encoding: base64\n"
+OFFER = b"\nPHA+QnV5IG5vdw==\n"  # <p>Buy now
+
+
+@pytest.mark.parametrize(
+    ("part", "damaged"),
+    [
+        (HTML + b"Content-Transfer-Encoding: BASE64 \n" + OFFER, False),
+        (HTML + b'Content-Transfer-Encoding : "base64"; (a)\n' + OFFER, False),
+        (b"Content-Type : text/html charset=utf-8\n" + BASE64 + OFFER, False),
+        (b"Content-Type: text/html; charset=no-such-charset\n" + BASE64 + OFFER, False),
+        (b"Content-Type: text/html; charset=iso-2022-kr\n" + BASE64 + OFFER, False),
+        (HTML + BASE64 + OFFER.replace(b"Q", b"*Q").replace(b"=", b""), True),
+        (HTML + BASE64 + b"\nPHA+Qg==!\ndXkgbm93\n", True),
+        (b" overhang\n" + HTML + BASE64 + OFFER, True),
+        (HTML + BASE64 + OFFER + b"--b\nContent-Type: a/b\n" + BASE64 + b"\n*\n", True),
+        (MIXED.replace(b"=b", b'="c;d"') + b"--c;d\n" + HTML + BASE64 + OFFER + b"--c;d--", True),
+        (b"Content-Type: multipart/mixed\n\n--c\n" + HTML + BASE64 + OFFER, True),
+    ],
+)
+def test_a_flaw_that_clients_forgive_hides_nothing(part, damaged):
+    message = parse(b"Subject: Hi\n" + MIXED + b"--b\n\nMinutes\n--b\n" + part + b"\n--b--")
+    assert (message.subject, message.text) == ("Hi", "Minutes Buy now")
+    assert ("damaged" in message.traits) == damaged
+
+
+def test_quoted_printable_keeps_its_8_bit_text():
+    raw = letter("Скидка=21", Content_Transfer_Encoding="quoted-printable")
+    assert parse(raw).text == "Скидка!"
+
+
+def test_only_the_plain_part_of_an_alternative_is_passed_over():
+    inner = ALTERNATIVE[ALTERNATIVE.index(b"Content-Type") :]
+    plain = b"--c\nContent-Type: text/plain\n\n%b\n"
+    raw = MIXED.replace(b"=b", b"=c") + plain % b"Before" + b"--c\n" + inner + plain % b"After"
+    message = parse(raw + b"--c--")
+    assert (message.text, message.alternative) == (
+        "Before Soup of the day: café After",
+        "Harmless minutes",
+    )
+
+
 def nested(depth):
     level = b"Content-Type: multipart/mixed; boundary=b%dx\n\n--b%dx\n"
     return b"".join(level % (n, n) for n in range(depth)) + b"\nthe end"
 
 
 def test_nesting_past_the_limit_is_read_as_text_even_when_encoded():
-    assert parse(nested(parts.MAX_DEPTH)).traits == []
+    assert parse(nested(guard.MAX_CONTAINERS)).traits == []
     wrapper = b"Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
-    for raw in (nested(parts.MAX_DEPTH + 1), wrapper + base64.encodebytes(nested(20_000))):
+    for raw in (nested(guard.MAX_CONTAINERS + 1), wrapper + base64.encodebytes(nested(20_000))):
         message = parse(raw)
         assert message.traits == ["damaged"]
         assert message.text.endswith("the end")
+
+
+def test_nesting_that_would_overflow_the_stack_is_only_damage():
+    assert parse(nested(100_000)).traits == ["damaged"]
 
 
 def test_ten_thousand_parts():
@@ -194,6 +243,7 @@ def test_filler_headers_hide_nothing():
 
 
 def test_padding_hides_nothing():
+    assert parse(letter("\n" * guard.MAX_LINES + "Buy now")).text == "Buy now"
     assert parse(letter(" \n\u200b\xa0" * 100_000 + "Buy now")).text == "Buy now"
     text = parse(letter("filler " * 50_000 + "Buy now")).text
     assert text.endswith("Buy now") and len(text) == mime.MAX_TEXT

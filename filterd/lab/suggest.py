@@ -17,7 +17,7 @@ from filterd.lab.folds import Fold, labels
 from filterd.lab.replay import Example
 from filterd.lab.terms import Term, best, count_terms, information_gain
 from filterd.lab.tryout import Hits, Tryout, one_line, try_text
-from filterd.mail.decoding import tidy
+from filterd.mail.spelling import tidy
 
 TERMS = 500
 DEPTH = 10

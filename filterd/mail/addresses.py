@@ -7,6 +7,7 @@ MAX_FROM = 2000  # characters of a From header that are read
 _DECORATION = re.compile(r'"(?:[^"\\]|\\.){0,500}+"(?!@)|\([^()]*+\)|=\?[^?\s]++\?.\?[^?]*+\?=')
 _PART = r"[^\s<>,;:@()\[\]\\]"
 _ADDRESS = re.compile(rf"(?<!{_PART})({_PART}{{1,128}}+@{_PART}{{1,255}}+)(\s*+>)?")
+_PUNCTUATION = re.compile(r'<\s*>|["\\]')
 _USUAL = re.compile(r'(?:"([^"\\]*+)"|([^"<>()@,]*+))\s*+<([\w.+=-]{1,128}+@[\w.-]{1,255}+)>')
 
 
@@ -16,18 +17,18 @@ def addresses(header: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(_address, mailboxes))))
 
 
-def author(header: str) -> tuple[str, str]:
+def author(encoded: str, decoded: str) -> tuple[str, str]:
     """The display name and the address in a From header.
 
-    The header must still be encoded, since an encoded name can spell out any address.
+    The address comes from the header as written, since an encoded name can spell out any other.
     """
-    header = header[:MAX_FROM]
-    if usual := _USUAL.fullmatch(header):
+    encoded, header = encoded[:MAX_FROM], decoded[:MAX_FROM]
+    if encoded == header and (usual := _USUAL.fullmatch(header)):
         return usual[1] or usual[2] or "", usual[3].lower()
-    address = _address(_DECORATION.sub(" ", header))
+    address = _address(_DECORATION.sub(" ", encoded))
     before, found, after = header.lower().rpartition(address or "\n")
     name = header[: len(before)] + header[len(header) - len(after) :] if found else header
-    return re.sub(r'<\s*>|["\\]', "", name).strip(" ()"), address
+    return _PUNCTUATION.sub("", name).strip(" ()"), address
 
 
 def domain_of(address: str) -> str:

@@ -1,217 +1,166 @@
-"""Splits a message into its MIME parts, in linear time and without copying their bodies.
+"""The headers, texts and attachments of a message, as fast-mail-parser reads them.
 
-Malformed mail is read as leniently as a mail client reads it. At a limit, what is left is taken
-as plain text and the message counts as damaged.
+The library takes a message whole or not at all. One that it refuses, or that is past a limit, is
+given to it one part at a time and counts as damaged.
 """
 
-from __future__ import annotations
-
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
-from urllib.parse import unquote_to_bytes
 
-from filterd.mail.decoding import decode_words, from_base64, from_quoted_printable, to_text
+from fast_mail_parser import ParseError, PyAttachment, PyMail, parse_email
+
+from filterd.mail import authentication, guard
 from filterd.mail.message import MAX_HEADER
 
-MAX_DEPTH = 50  # a mail that was forwarded as an attachment 15 times
-MAX_PARTS = 20_000
-MAX_HEADER_LINES = 100_000  # over all parts
-MAX_SEARCHED = 64 << 20  # bytes looked through for boundaries; each level reads its own again
-MAX_PARAMETERS = 1_000_000  # characters of Content-* headers that are taken apart, over all parts
+MAX_FORWARDS = 5  # levels of messages attached to messages
+MAX_ATTACHED = 1_500_000  # bytes of attached messages that are opened; each counts as 5,000 or more
+MAX_SALVAGED = 4 << 20  # bytes that are read of a damaged message
+MAX_PIECES = 5000
 
-_FOLD = re.compile(r"\n[ \t]+")
-_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+")
-_PARAMETER = re.compile(
-    r"""[;\s]([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;]*+))"""
-)
-_CHARSET = re.compile(rb"""charset\s*+=\s*+["']?([\w.:-]{1,40})""", re.I)
-_DELIMITER_END = re.compile(rb"(--)|[ \t]{0,1000}+(?:\n|\Z)")
-_MESSAGES = ("message/rfc822", "message/global")
+_UNDECODED = re.compile(rb"\n(?i:(from|authentication-results))[ \t]*+:(%b)" % guard.VALUE)
+_DELIMITER = re.compile(rb"\n%b[^\n]*+" % guard.DELIMITER)
+_TO_LAST_KNOWN_HEADER = re.compile(rb".*\n(?:content-[a-z-]++|from|subject):", re.I | re.S)
+_STRAY_LINE = re.compile(rb"\A(?:\n[ \t][^\n]*+)++|\n[^\s:][^\n:]*+(?=\n)")
+_CONTAINER = re.compile(rb"(\ncontent-type: )multipart/[^;\n]*+", re.I)
+_NOT_BASE64 = bytes(c for c in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([c])))
+_BASE64 = re.compile(rb"(?:[^=]{4})++|[^=]{3}=|[^=]{2}==")
+_UNDECLARED = b"\nContent-Type: text/plain"
+_ALTERNATIVE, _PLAIN, _HTML = b"multipart/alternative", b"text/plain", b"text/html"
 
 
 @dataclass(slots=True)
-class Part:
-    kind: str
-    data: bytes
-    start: int
-    end: int
-    shown: bool
-    """False in an alternative that a client passes over."""
-    encoding: str = ""
-    charset: str = ""
-    filename: str = ""
-    attached: bool = False
-
-    def body(self, limit: int) -> bytes:
-        """Decoded from the first `limit` bytes."""
-        data = self.data[self.start : min(self.end, self.start + limit)]
-        if "base64" in self.encoding:
-            return from_base64(data)
-        return from_quoted_printable(data) if "quoted-printable" in self.encoding else data
-
-    def text(self, limit: int) -> str:
-        body = self.body(limit)
-        is_page = self.kind == "text/html"
-        return to_text(body, self.charset or (_charset_in(body, 0, 2000) if is_page else ""))
+class Parts:
+    headers: dict[str, str] = field(default_factory=dict)
+    """As in Message."""
+    author: str = ""
+    """From, still encoded."""
+    size: int = 0
+    shown: list[tuple[str, bool]] = field(default_factory=list)
+    """Each text that a client shows, and whether it is HTML."""
+    unshown: list[str] = field(default_factory=list)
+    attachments: list[PyAttachment] = field(default_factory=list)
+    damaged: bool = False
+    room: int = MAX_ATTACHED
 
 
-class Structure:
-    """`headers` are the message's own, still encoded; `parts` are its leaves, in order."""
+def read_parts(data: bytes, parts: Parts | None = None, depth: int = 0) -> Parts:
+    """An attached message adds its texts and attachments to the `parts` of the outer one."""
+    parts = parts or Parts()
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n") if b"\n" in data else data.replace(b"\r", b"\n")
+    head, gap, body = (b"\n" + data.rstrip(b"\n")).partition(b"\n\n")
+    words = head.count(b"=?") if b"?" in head else 0
+    if len(head) > MAX_HEADER or words > guard.MAX_WORDS:
+        head = guard.bounded_head(head) or b"\n\n" + head
+    written, head = head, guard.with_mended_words(head) if words else head
+    data, kinds, sound = guard.guarded(head + gap + body)
+    if not body.isascii():
+        data = guard.with_8_bit_text(data if kinds else _UNDECLARED + data)
 
-    def __init__(self, data: bytes) -> None:
-        """`data` has LF line ends."""
-        self.parts: list[Part] = []
-        self.damaged = False
-        self._lines, self._delimiters = MAX_HEADER_LINES, MAX_PARTS
-        self._searched, self._parameters = MAX_SEARCHED, MAX_PARAMETERS
-        self.headers, self.body_start = self._read(data, 0, len(data), 0, True, "text/plain")
-
-    def _read(
-        self, data: bytes, start: int, end: int, depth: int, shown: bool, kind: str
-    ) -> tuple[dict[str, str], int]:
-        headers, start = self._head(data, start, end, shown)
-        declared = headers.get("content-type", "").partition("\n")[0]
-        if match := _TYPE.match(declared):
-            kind = match[0].lower()
-        given = self._parameters_of(declared) if "=" in declared else {}
-        encoding = headers.get("content-transfer-encoding", "").lower()
-        part = Part(kind, data, start, end, shown, encoding, given.get("charset", "").lower())
-        name = given.get("name")
-        if disposition := headers.get("content-disposition"):
-            part.attached = depth > 0 and disposition[:10].lower() == "attachment"
-            name = self._parameters_of(disposition).get("filename") or name
-        if name:
-            part.filename = decode_words(name)
-        if kind.startswith("multipart/"):
-            if not self._open_multipart(part, given.get("boundary", ""), depth):
-                self.damaged = True
-                self.parts.append(Part("text/plain", data, start, end, shown, encoding))
-        else:
-            self.parts.append(part)
-            if kind in _MESSAGES and self._may_open(part, depth):
-                if "base64" in encoding or "quoted-printable" in encoding:
-                    self._searched -= 3 * (end - start)  # this copies, so it counts for more
-                    data = part.body(end - start).replace(b"\r\n", b"\n")
-                    self._read(data, 0, len(data), depth + 1, shown, "text/plain")
-                else:
-                    self._read(data, start, end, depth + 1, shown, "text/plain")
-        return headers, start
-
-    def _head(self, data: bytes, start: int, end: int, shown: bool) -> tuple[dict[str, str], int]:
-        """The headers by lower-case name, and where the body starts."""
-        if data.startswith(b"\n", start, end):
-            return {}, start + 1
-        if self._lines <= 0:
-            self.damaged = True
-            return {}, start
-        stop = data.find(b"\n\n", start, end)
-        stop = end if stop < 0 else stop
-        try:
-            head = data[start:stop].decode()
-        except UnicodeDecodeError:  # older clients write headers in the charset of the body
-            charset = _charset_in(data, start, min(end, stop + 2000))
-            head = to_text(data[start:stop], "" if "16" in charset or "7" in charset else charset)
-        head, folds = _FOLD.subn(" ", head, self._lines)
-        lines = head.split("\n", self._lines)
-        self._lines -= len(lines) + folds
-        headers: dict[str, str] = {}
-        stray = []
-        for line in lines:
-            name, colon, value = line.partition(":")
-            if not (colon and len(name) < 200 and (name := _key(name))):
-                stray.append(line)
-            elif name not in headers:
-                headers[name] = value.strip()
-            elif len(headers[name]) < MAX_HEADER:
-                headers[name] += "\n" + value.strip()
-        if len(head) > MAX_HEADER:
-            headers = {name: value[:MAX_HEADER] for name, value in headers.items()}
-        if text := stray and "\n".join(stray).encode():  # the empty line is missing
-            self.parts.append(Part("text/plain", text, 0, len(text), shown))
-        return headers, min(stop + 2, end)
-
-    def _parameters_of(self, header: str) -> dict[str, str]:
-        self._parameters -= len(header)
-        if self._parameters < 0:
-            self.damaged = True
-            header = header[:100]
-        return _usual_parameters(header) if len(header) < 60 else _parameters(header)
-
-    def _may_open(self, part: Part, depth: int) -> bool:
-        self._searched -= part.end - part.start
-        allowed = depth < MAX_DEPTH and self._searched >= 0
-        self.damaged |= not allowed
-        return allowed
-
-    def _open_multipart(self, part: Part, boundary: str, depth: int) -> bool:
-        if not boundary or not self._may_open(part, depth):
-            return False
-        spans = self._spans(part, b"\n--" + boundary.rstrip().encode())
-        default = _MESSAGES[0] if part.kind == "multipart/digest" else "text/plain"
-        choices = []
-        for start, end in spans:
-            before = len(self.parts)
-            self._read(part.data, start, end, depth + 1, part.shown, default)
-            choices.append(self.parts[before:])
-        if part.kind == "multipart/alternative":
-            _choose(choices)
-        return bool(spans)
-
-    def _spans(self, part: Part, delimiter: bytes) -> list[tuple[int, int]]:
-        spans: list[tuple[int, int]] = []
-        data, at, opened = part.data, max(part.start - 1, 0), None
-        while (found := data.find(delimiter, at, part.end)) >= 0:
-            self._delimiters -= 1
-            if self._delimiters < 0:
-                self.damaged = True
-                break
-            at = found + len(delimiter)
-            if rest := _DELIMITER_END.match(data, at, part.end):
-                if opened is not None and opened < found:
-                    spans.append((opened, found))
-                if rest[1]:
-                    return spans
-                opened = rest.end()
-        return spans if opened is None else [*spans, (opened, part.end)]
+    mail = _parsed(data) if sound else None
+    if mail and not (body and _lost_something(mail)):
+        mails = [mail]
+    else:
+        mails, parts.damaged = _salvaged(data), True
+        mail = _parsed(_mended_head(data.partition(b"\n\n")[0])) or mails[0]
+    if not depth:
+        parts.size = len(body)
+        _read_headers(mail.headers, written, bool(words), parts)
+        if not kinds:
+            parts.headers.pop("content-type", None)
+    _read_texts(mails, kinds, parts)
+    for attachment in [each for mail in mails for each in mail.attachments[:MAX_PIECES]]:
+        parts.attachments.append(attachment)
+        if attachment.mimetype in ("message/rfc822", "message/global"):
+            if depth < MAX_FORWARDS and parts.room > 0:
+                inner = first_lines(attachment.content, parts.room)
+                parts.room -= max(len(inner), 5000)
+                read_parts(inner, parts, depth + 1)
+            else:
+                parts.damaged = True
+    return parts
 
 
-def _parameters(header: str) -> dict[str, str]:
-    """With RFC 2231 continuations joined and decoded. The first of a name counts."""
-    given: dict[str, str] = {}
-    continued: dict[str, dict[int, str]] = {}
-    for name, number, star, quoted, bare in _PARAMETER.findall(header):
-        name, value = name.lower(), quoted.replace('\\"', '"') or bare.strip()
-        if number or star:
-            escaped = value if star else value.replace("%", "%25").replace("'", "%27")
-            continued.setdefault(name, {})[int(number or 0)] = escaped
-        elif name not in given:
-            given[name] = value.partition(" (")[0] if bare and "name" not in name else value
-    for name, pieces in continued.items():
-        *labels, value = "".join(pieces[at] for at in sorted(pieces)).split("'", 2)
-        given[name] = to_text(unquote_to_bytes(value), labels[0].lower() if labels else "")
-    return given
+def first_lines(data: bytes, limit: int) -> bytes:
+    """Cut at a line end if one is near, since half a line of base64 would count as damage."""
+    if len(data) < limit:
+        return data
+    return data[: data.rfind(b"\n", max(limit - 1000, 0), limit) + 1 or limit]
 
 
-_usual_parameters = lru_cache(256)(_parameters)
+def _parsed(data: bytes) -> PyMail | None:
+    with suppress(ParseError):
+        return parse_email(data[1:])
+    return None
 
 
-@lru_cache(1024)
+def _lost_something(mail: PyMail) -> bool:
+    if mail.warnings and any(each.kind == "unterminated-header-block" for each in mail.warnings):
+        return True
+    return not (any(mail.text_plain) or any(mail.text_html) or mail.attachments)
+
+
+def _salvaged(data: bytes) -> list[PyMail]:
+    """Any line that looks like a boundary starts a part, and no part has parts of its own."""
+    mails = []
+    flat = _CONTAINER.sub(rb"\1text/plain", data[:MAX_SALVAGED])
+    for at, piece in enumerate(_DELIMITER.split(flat, MAX_PIECES)):
+        head, _, body = piece.partition(b"\n\n")
+        if at and not _TO_LAST_KNOWN_HEADER.match(head):
+            head, body = b"", piece
+        if b"-encoding: base64" in head.lower():
+            body = b"".join(_BASE64.findall(body.translate(None, _NOT_BASE64) + b"=="))
+        mails.append(_parsed(_mended_head(head) + b"\n\n" + body) or parse_email(b"\n" + piece))
+    return mails
+
+
+def _mended_head(head: bytes) -> bytes:
+    """The library takes a line that is no header for the start of the body."""
+    if known := _TO_LAST_KNOWN_HEADER.match(head):
+        return _STRAY_LINE.sub(b"", known[0].replace(b"\r", b"")) + head[known.end() :]
+    return head
+
+
+def _read_headers(found: dict[str, list[str]], head: bytes, encoded: bool, parts: Parts) -> None:
+    headers = dict(zip(map(_key, found), map("\n".join, found.values()), strict=True))
+    parts.author = headers.get("from", "").partition("\n")[0]
+    if encoded or len(headers) < len(found):
+        merged: dict[str, list[str]] = {}
+        for name, values in found.items():  # a decoded word may hold a line end
+            merged.setdefault(_key(name), []).extend([each.replace("\n", " ") for each in values])
+        # Once decoded, a display name can spell out any address, and a comment any result.
+        undecoded: dict[str, list[str]] = {"from": [], authentication.HEADER: []}
+        for name, value in _UNDECODED.findall(head):
+            undecoded[name.lower().decode()].append(
+                " ".join(value.decode(errors="replace").split())
+            )
+        parts.author = "".join(undecoded["from"][:1])
+        if authentication.HEADER in merged:
+            merged[authentication.HEADER] = undecoded[authentication.HEADER]
+        headers = {name: "\n".join(values) for name, values in merged.items()}
+    parts.headers = headers
+
+
+@lru_cache(512)
 def _key(name: str) -> str:
-    """Nothing, if this cannot be the name of a header."""
-    key = name.lower().rstrip()
-    return "" if " " in key else key
+    return name.lower().rstrip()
 
 
-def _choose(choices: list[list[Part]]) -> None:
-    """Of alternatives, a client shows the last that has HTML, or else the last that has text."""
-    kinds = [{part.kind for part in choice if part.start < part.end} for choice in choices]
-    ranks = [("text/html" in held, "text/plain" in held, at) for at, held in enumerate(kinds)]
-    for *_, at in sorted(ranks)[:-1]:
-        for part in choices[at]:
-            part.shown = False
-
-
-def _charset_in(data: bytes, start: int, end: int) -> str:
-    match = _CHARSET.search(data, start, min(end, start + 20_000))
-    return match[1].decode().lower() if match else ""
+def _read_texts(mails: list[PyMail], kinds: list[bytes], parts: Parts) -> None:
+    """The library lists plain and HTML texts apart, so the declared types give their order."""
+    plain = [(text, False) for mail in mails for text in mail.text_plain]
+    pages = [(text, True) for mail in mails for text in mail.text_html if text.strip()]
+    if not (plain and pages):
+        parts.shown += plain or pages
+        return
+    first = next((at for at, kind in enumerate(kinds) if kind in (_ALTERNATIVE, _HTML)), 0)
+    if len(mails) > 1:
+        plain = [each for each in plain if each[0].strip()]
+    untyped = max(len(plain) - kinds.count(_PLAIN), 0)
+    at = kinds[:first].count(_PLAIN) + untyped * (_ALTERNATIVE not in kinds)
+    # In doubt about which text is the alternative, all count as shown.
+    if _ALTERNATIVE in kinds and at < len(plain) and (len(plain) == 1 or not untyped):
+        parts.unshown.append(plain.pop(at)[0])
+    parts.shown += [*plain[:at], *pages, *plain[at:]]

@@ -3,17 +3,19 @@
 They are worked out once, while the whole message is at hand, and kept with its excerpt.
 """
 
+import binascii
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+
+from fast_mail_parser import PyAttachment
 
 from filterd.mail.addresses import addresses, domain_of
 from filterd.mail.authentication import HEADER, topmost_report
 from filterd.mail.brands import imitates_brand, is_brand, name_is_borrowed, same_company
-from filterd.mail.decoding import from_base64
 from filterd.mail.domains import is_free_mailbox, organisation, readable, same_owner, skeleton
 from filterd.mail.message import Message
-from filterd.mail.parts import Part
 
 TRAITS = {
     "html": "It has an HTML part",
@@ -126,12 +128,12 @@ def link_traits(message: Message, anchors: list[tuple[str, str]]) -> Iterator[st
             yield "link-claims-domain"
 
 
-def attachment_traits(part: Part, name: str) -> Iterator[str]:
-    if part.kind in ("text/html", "image/svg+xml") or _PAGE_NAME.search(name):
-        if _ACTIVE.search(part.body(200_000).lower()):
+def attachment_traits(part: PyAttachment, name: str) -> Iterator[str]:
+    if part.mimetype in ("text/html", "image/svg+xml") or _PAGE_NAME.search(name):
+        if _ACTIVE.search(part.content[:200_000].lower()):
             yield "active-attachment"
         return
-    start = part.body(1000)
+    start = part.content[:1000]
     if start.startswith(b"PK\3\4") and name.endswith(".zip"):
         first = start[30 : 30 + int.from_bytes(start[26:28], "little")].lower()
         if b"/" not in first and _PROGRAM_NAME.search(first):
@@ -188,6 +190,8 @@ def _leads_to(target: str, host: str, claimed: str) -> bool:
 
 def _names_recipient(target: str, message: Message) -> bool:
     """Phishing pages fill in their login form from the part after #, plain or in base64."""
-    fragment = target.rpartition("#")[2][:200].lstrip("?$")
-    address = fragment if "@" in fragment else from_base64(fragment.encode()).decode("latin-1")
+    address = target.rpartition("#")[2][:200].lstrip("?$")
+    if "@" not in address:
+        with suppress(binascii.Error):
+            address = binascii.a2b_base64(address.encode() + b"==").decode("latin-1")
     return "@" in address[1:-3] and address.lower() in message.header("to").lower()

@@ -9,7 +9,7 @@ from typing import Literal
 
 import re2
 
-from filterd.mail.decoding import tidy
+from filterd.mail.spelling import tidy
 from filterd.mail.traits import TRAITS
 from filterd.resources import resource
 from filterd.rules.fields import ALIASES, FIELDS, HEADER, field
