@@ -1,4 +1,5 @@
 import base64
+import zlib
 
 import pytest
 from hypothesis import given, settings
@@ -8,6 +9,7 @@ from letters import letter
 from filterd import Filter
 from filterd.mail import Message, guard, mime, parse
 from filterd.mail.addresses import addresses
+from filterd.mail.message import ESSENTIAL
 
 ALTERNATIVE = b"""From: =?utf-8?q?Caf=C3=A9?= <News@Example.COM>
 To: me@example.org
@@ -61,8 +63,77 @@ def test_one_identity_and_one_score_however_it_was_saved(form, tmp_path):
         assert spam_filter.score(SAVED[form]).score == spam_filter.score(ALTERNATIVE).score
 
 
-def test_copied_headers_do_not_inherit_an_identity():
-    assert parse(ALTERNATIVE.replace(b"Soup", b"Pills")).identity() != parse(ALTERNATIVE).identity()
+PAGE = '<html><body><p>Soup of the day:&nbsp;\n<a href="https://menu.example.com/x">café</a>'
+REBUILT = b"""Received: by mailbox.example.org
+From: "=?iso-8859-1?Q?Caf=E9?=" <news@example.com>
+To: "me@example.org" <me@example.org>
+Subject: =?Windows-1252?Q?This_week=92s_menu?=
+Date: Mon, 02 Mar 2026 09:00:00 +0000
+Message-ID:
+ <1@example.com>
+Content-Type: multipart/related; boundary="_1_"
+
+--_1_
+Content-Type: multipart/alternative; boundary="_0_"
+
+--_0_
+Content-Type: text/plain; charset="Windows-1252"
+
+Soup of the day: caf\xe9<https://menu.example.com/x> [https://pictures.example.net/a.png]
+--_0_
+Content-Type: text/html; charset="Windows-1252"
+Content-Transfer-Encoding: base64
+
+%b
+--_0_--
+--_1_
+Content-Type: image/png; name="image001.png"
+
+--_1_
+Content-Type: application/pgp-signature; name="ATT00001.bin"
+
+--_1_--
+""" % base64.encodebytes(PAGE.encode("cp1252"))
+
+
+def test_identity_survives_a_client_that_rebuilds_the_message():
+    assert parse(REBUILT).identity() == parse(ALTERNATIVE).identity()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b"Soup", b"Pills"), (b"Menu.example.com", b"evil.test"), (b"<1@", b"<2@")]
+)
+def test_a_copy_with_other_content_does_not_inherit_an_identity(old, new):
+    assert parse(ALTERNATIVE.replace(old, new)).identity() != parse(ALTERNATIVE).identity()
+
+
+@pytest.mark.parametrize(
+    ("raw", "identity"),
+    [
+        (b"", "2ff45fff234c0e3872152d5affc9f9cb"),
+        (ALTERNATIVE, "24055d0b74eec77d544b7d1e3e9c45d2"),
+        (
+            letter("Привет! www.example.net", attach=("Report 1.pdf", b"x")),
+            "1e646628ec9a3383fea7e36f6439fea3",
+        ),
+        (letter(html="<p hidden>a</p>" + "Long text. " * 9000), "c158d1de9c244875d24dbe490a719628"),
+    ],
+    ids=range(4),
+)
+def test_identities_never_change(raw, identity):
+    """Users' labels are filed under them."""
+    assert parse(raw).identity() == identity
+
+
+def test_an_excerpt_is_bounded():
+    head = "".join(
+        f"{name}: {'a' * 30_000}\n" for name in sorted(ESSENTIAL) if "content" not in name
+    )
+    hosts = " ".join(f"http://{n}{'a' * 300}" for n in range(400)).encode()
+    files = b"--b\nContent-Type: a/%b; name=%b\n\n" % (b"b" * 300, b"c" * 300) * 300
+    body = ALTERNATIVE[ALTERNATIVE.index(b"Content-Type") : -len(b"--b--\n")] + files
+    message = parse(head.encode() + body.replace(b"Soup", hosts).replace(b"minutes", hosts))
+    assert 200_000 < len(zlib.decompress(message.pack())) < 300_000
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def with_mended_words(head: bytes) -> bytes:
 
 
 def with_8_bit_text(data: bytes) -> bytes:
-    """The library drops 8-bit bytes from quoted-printable, and reads unlabelled ones as Latin-1."""
+    """The library drops 8-bit bytes from quoted-printable, and reads others as Latin-1."""
     start = _UNLABELLED.sub(rb"\g<0>; charset=utf-8", data[:MAX_MENDED])
     return (
         _QUOTED_PRINTABLE.sub(lambda part: part[1] + _escaped(part[2]), start) + data[MAX_MENDED:]

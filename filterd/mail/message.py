@@ -12,6 +12,7 @@ from filterd.mail.addresses import addresses
 
 MAX_HEADER = 20_000  # characters of one header with its repeats: several hundred recipients
 EXCERPT_HEADERS = 32_000  # characters of headers, past which only the essential ones are kept
+EXCERPT_ESSENTIAL = 2000  # characters of each of those
 # What the learner, the shipped rules and the sender's standing read.
 ESSENTIAL = frozenset((
     "from", "to", "cc", "bcc", "reply-to", "sender", "return-path", "subject", "date",
@@ -21,6 +22,7 @@ ESSENTIAL = frozenset((
     "content-transfer-encoding", "dkim-signature", "authentication-results", "received",
 ))  # fmt: skip
 _NOT_WORDS = re.compile(r"[\W_]+")
+_MADE_UP_NAME = re.compile(r"|att\d{5}\w{0,4}")  # none, or as Exchange's ATT00001.txt
 
 
 @dataclass(slots=True)
@@ -75,24 +77,29 @@ class Message:
             return None
 
     def identity(self) -> str:
-        """Survives a move by APPEND, added headers and new line ends; copying headers is not
-        enough to inherit it. Stored labels are filed under it, so it must not change.
+        """Survives a move by APPEND, even by a client that rebuilds the MIME; copying headers is
+        not enough to inherit it. Stored labels are filed under it, so it must not change.
+
+        So it leaves out what a rebuild changes: the alternative, spacing and punctuation, the order
+        of the parts' links and names, and the names that get made up for pictures and other parts.
         """
+        letters = _letters(self.text)
+        attachments = zip(self.attachment_names, self.attachment_types, strict=True)
+        names = {_letters(name) for name, kind in attachments if not kind.startswith("image/")}
         parts = (
             self.header("message-id").strip("<> "),
             self.sender,
             str(self.date),
-            _NOT_WORDS.sub("", self.subject).casefold(),
-            # mbox files quote a leading "From " with ">".
-            self.text.replace(" ", "").replace(">", ""),
-            self.alternative.replace(" ", "").replace(">", ""),
-            *self.links,
-            *self.attachment_names,
+            _letters(self.subject),
+            letters[:20_000],  # spacing moves the place where a longer text is cut
+            letters[-5000:],
+            *sorted(self.links),
+            *sorted(name for name in names if not _MADE_UP_NAME.fullmatch(name)),
         )
         return blake2b("\0".join(parts).encode(), digest_size=16).hexdigest()
 
     def excerpt(self) -> Message:
-        """The part that is kept, and that every lesson is computed from.
+        """The part that is kept, and that every lesson is computed from: under 300,000 characters.
 
         Parsing has bounded all else, so only a flood of headers is cut.
         """
@@ -100,7 +107,7 @@ class Message:
         for name, value in self.headers.items():
             room -= len(name) + len(value)
             if room > 0 or name in ESSENTIAL:
-                headers[name] = value
+                headers[name] = value if room > 0 else value[:EXCERPT_ESSENTIAL]
         return self if room > 0 else replace(self, headers=headers)
 
     def pack(self) -> bytes:
@@ -112,3 +119,7 @@ class Message:
     @classmethod
     def unpack(cls, packed: bytes) -> Message:
         return cls(**json.loads(zlib.decompress(packed)))
+
+
+def _letters(text: str) -> str:
+    return _NOT_WORDS.sub("", text).casefold()
