@@ -8,8 +8,8 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from doors import free_port
 from dovecot import Dovecot
+from listening import free_port
 from support import ROOT, until
 
 MAIN = """\

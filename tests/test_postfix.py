@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from conftest import require
-from doors import Hop, Running, Talk, free_port
+from listening import Hop, Running, Talk, free_port
 from mailboxes import mail
 from postfix import Postfix
 from support import until

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from doors import Hop, Talk, free_port, on_the_wire, untagged
+from listening import Hop, Talk, free_port, on_the_wire, untagged
 from mailboxes import RULES, MaildirUser, mail
 from support import COMMAND, Daemon, environment, until
 

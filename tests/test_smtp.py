@@ -11,8 +11,8 @@ from functools import partial
 
 import dkim
 import pytest
-from doors import Hop, Running, Talk, on_the_wire, untagged
 from dovecot import CERT
+from listening import Hop, Running, Talk, on_the_wire, untagged
 from mailboxes import MaildirUser, mail
 from support import until
 

@@ -3,9 +3,9 @@
 import re
 from unittest.mock import patch
 
-from doors import on_the_wire, untagged
 from hypothesis import given
 from hypothesis import strategies as st
+from listening import on_the_wire, untagged
 
 from filterd.doors.tagging import Tag, tagged
 from filterd.smtp import wire

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import pytest
 from conftest import require
-from doors import Running, untagged
 from hypothesis import given
 from hypothesis import strategies as st
+from listening import Running, untagged
 from mailboxes import mail
 from support import until
 from test_smtp import ODD
