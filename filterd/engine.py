@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -51,6 +52,9 @@ class Engine:
         opened = Filter(self, name)
         with self._lock:
             return self._filters.setdefault(name, opened)
+
+    def loaded(self, name: str) -> Filter | None:
+        return self._filters.get(name)
 
     def release(self, name: str) -> None:
         """Free a profile's memory. It is loaded again when next asked for."""
@@ -176,6 +180,18 @@ class Filter:
     def sent(self, raw: Mail, envelope: Iterable[str] = ()) -> None:
         """The user wrote this, so its recipients become correspondents."""
         self.senders.add(earned_by(_parsed(raw), envelope))
+
+    @contextmanager
+    def if_ready(self) -> Iterator[bool]:
+        """Whether, within the block, `score` will wait for no other thread and no lesson."""
+        if not self._lock.acquire(blocking=False):
+            yield False
+            return
+        try:
+            position = self.ledger.position()
+            yield self._follower.is_level(position) and position.senders == self._known_at
+        finally:
+            self._lock.release()
 
     def refresh(self) -> None:
         """Apply new lessons now, so that the next score need not."""

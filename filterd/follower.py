@@ -41,6 +41,9 @@ class Follower:
         self._applied = self._saved = -1  # nothing loaded yet
         self._save_at = SAVE_EVERY
 
+    def is_level(self, position: Position) -> bool:
+        return self._applied >= position.head
+
     def catch_up(self, position: Position) -> None:
         while self._applied < position.head:
             try:

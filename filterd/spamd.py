@@ -79,7 +79,8 @@ class SpamdDoor:
         profile = profiles.get(user) or profiles.get(user.rpartition("@")[2], "default")
         if request.verb == "TELL":
             return [_ok(await self._tell(request, content, profile))]
-        tag = await self.judge.tag(content, profile, self.name, self.settings.authserv_id)
+        explain = request.verb.startswith("REPORT")
+        tag = await self.judge.tag(content, profile, self.name, self.settings.authserv_id, explain)
         parts: Parts = []
         if request.verb in ("PROCESS", "HEADERS"):
             both = await self.judge.aside(content, lambda: tagged(content, tag, from_file=True))
@@ -87,7 +88,7 @@ class SpamdDoor:
         elif request.verb == "SYMBOLS":
             parts = [",".join(tag.rules).encode()]
         elif request.verb == "REPORT" or (request.verb == "REPORT_IFSPAM" and tag.spam):
-            parts = [await asyncio.to_thread(_report, tag)]
+            parts = [_report(tag)]
         headers = f"Spam: {tag.spam} ; {tag.score:.1f} / {tag.threshold:.1f}\r\n"
         if request.verb != "CHECK" and request.version >= "1.3":  # Exim says 1.2, and wants none
             headers = f"Content-length: {sum(map(len, parts))}\r\n{headers}"
@@ -123,10 +124,7 @@ def _ok(headers: str) -> bytes:
 def _report(tag: Tag) -> bytes:
     """In ASCII, since Exim puts it in a header."""
     lines = [f"filterd: {tag.label}, score {tag.score:.1f}, spam from {tag.threshold:.1f}"]
-    try:
-        lines += [f" * {reason}" for reason in (tag.verdict.reasons if tag.verdict else ())]
-    except Exception:
-        log.exception("spamd: no reasons")
+    lines += [f" * {reason}" for reason in (tag.verdict.reasons if tag.verdict else ())]
     return "".join(f"{line}\n" for line in lines).encode("ascii", "backslashreplace")
 
 

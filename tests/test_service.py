@@ -145,7 +145,7 @@ def test_systemd_hears_of_life_until_a_worker_is_stuck(tmp_path, port, hop, monk
 
     patched(
         monkeypatch,
-        "import time, filterd.doors.listeners as l, filterd.smtp.server as s\n"
+        "import time, filterd.doors.listeners as l, filterd.smtp.proxy as s\n"
         "async def hang(*_): l.STUCK_SECONDS = 0.1; time.sleep(600)\n"
         "s.Proxy.smtp_NOOP = hang",
     )

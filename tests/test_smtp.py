@@ -420,3 +420,23 @@ def test_a_watched_maildir_is_judged_with_its_accounts_profile(start, tmp_path):
     talk.send(raw := mail("spam"))
     assert user.where(raw) == ["Lists"]
     until(lambda: door.decisions() == [("mine", "smtp", "spam")])
+
+
+def test_a_busy_model_holds_up_no_other_profile(start, hop):
+    door, waiting = start(profiles={"sales.example": "sales"})
+    waiting.send(mail("ham"))
+    with door.engine.profile()._lock, Talk(door.port) as other:
+        waiting.begin()
+        waiting.socket.sendall(on_the_wire(mail("spam")))
+        assert other.send(mail("ham"), to="me@sales.example").startswith("250")
+    assert waiting.reply().startswith("250")
+    assert untagged(hop.mail[2])[0] == "YES"
+
+
+def test_a_failed_handshake_frees_its_place(start, tmp_path, caplog):
+    subprocess.run(CERT.split(), cwd=tmp_path, check=True, capture_output=True)
+    door, talk = start(tls_cert="cert.pem", tls_key="key.pem", max_connections=1)
+    assert talk.say("STARTTLS").startswith("220")
+    talk.socket.sendall(b"this is not TLS\r\n")
+    until(lambda: Talk(door.port, greet=False).greeting.startswith("220"))
+    assert "ERROR" not in caplog.text

@@ -1,4 +1,8 @@
-"""Scores and teaches for the doors, off the event loop. Trouble in scoring never holds up mail."""
+"""Scores and teaches for the doors. Trouble in scoring never holds up mail.
+
+Whatever may take long runs in a thread. A small message whose model is ready is scored on the loop
+itself, since handing it over would cost more than scoring it.
+"""
 
 import asyncio
 import logging
@@ -7,6 +11,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -16,7 +21,7 @@ from filterd.doors.recorder import Recorder
 from filterd.doors.spool import Content
 from filterd.doors.tagging import Tag
 from filterd.engine import Engine, Filter
-from filterd.errors import FilterdError
+from filterd.errors import FilterdError, StoreError
 from filterd.folders.meaning import describe
 from filterd.mail import Message, parse
 from filterd.mail.mime import MAX_BYTES
@@ -46,22 +51,34 @@ class Judge:
         self._watched = {name: config.authserv_ids(name) for name in watched}
 
     async def tag(
-        self, content: Content, profile: str, door: str, authserv_ids: Collection[str] = ()
+        self,
+        content: Content,
+        profile: str,
+        door: str,
+        authserv_ids: Collection[str] = (),
+        explain: bool = False,
     ) -> Tag:
-        """Score incoming mail, and log and record the decision."""
+        """Score incoming mail; log and record the decision. `explain` gets the reasons ready."""
         ids = (*authserv_ids, *self._watched.get(profile, ()))
 
         def decide(mail_filter: Filter, message: Message) -> Tag:
             verdict = mail_filter.score(message, authserv_ids=ids)
             if verdict.label == "spam" and mail_filter.ledger.rescued(message.identity()):
                 verdict = replace(verdict, label="ham", score=0.0)
+            if explain:
+                verdict.reasons  # noqa: B018
             self.recorder.add(mail_filter.decisions, verdict, door)
             log.info(
                 "%s: %s: %s (score %.1f)", door, verdict.label, describe(message), verdict.score
             )
             return Tag(verdict, verdict.label == "spam" and not self.dry_run)
 
-        return await self.attempt(content, profile, decide, f"{door}: not scored") or Tag(None)
+        failure = f"{door}: not scored"
+        if len(content) <= SMALL and (loaded := self.engine.loaded(profile)):
+            with suppress(StoreError), loaded.if_ready() as ready:
+                if ready:
+                    return self._read(content, profile, decide, failure) or Tag(None)
+        return await self.attempt(content, profile, decide, failure) or Tag(None)
 
     async def attempt(
         self, content: Content, profile: str, act: Callable[[Filter, Message], T], failure: str

@@ -18,7 +18,7 @@ from filterd.doors.spool import Content
 from filterd.doors.tagging import tagged
 from filterd.smtp import maildir
 from filterd.smtp.client import HopError
-from filterd.smtp.server import Proxy, RefusalError, SmtpDoor, profile_for
+from filterd.smtp.proxy import Proxy, RefusalError, SmtpDoor, profile_for
 from filterd.smtp.wire import OK, Reply
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,8 @@ from filterd.engine import Filter
 from filterd.folders.meaning import describe
 from filterd.mail import Message
 from filterd.smtp.client import HopError
-from filterd.smtp.server import MAX_COMMAND, Proxy, RefusalError, SmtpDoor, profile_for
+from filterd.smtp.proxy import Proxy, RefusalError, SmtpDoor, profile_for
+from filterd.smtp.session import MAX_COMMAND
 from filterd.smtp.wire import Reply
 
 log = logging.getLogger(__name__)
@@ -94,12 +95,13 @@ class Outgoing(Proxy):
 
     async def _response_to(self, challenge: Reply) -> str:
         """What is not a response cancels the login."""
-        with self.waiting_for_client():
-            await self.push(str(challenge))
-            try:
-                line = (await self._reader.readline()).strip().decode("ascii")
-            except ValueError:
-                return "*"
+        self.working = False
+        await self.say(challenge)
+        try:
+            line = (await self._reader.readline()).strip().decode("ascii")
+        except ValueError:
+            line = "*"
+        self.working = True
         return line if line.isprintable() and len(line) <= MAX_COMMAND else "*"
 
     def failure(self, error: Exception) -> Reply:

@@ -1,4 +1,4 @@
-"""The server side that both proxies share: aiosmtpd, made to relay each command as it comes.
+"""What both proxies do with a client's commands: relay each one as it comes.
 
 aiosmtpd keeps the command loop and STARTTLS. MAIL, RCPT and DATA are ours, because its own rewrite
 addresses, refuse DSN parameters and long lines, and read a line at a time into memory.
@@ -7,16 +7,13 @@ addresses, refuse DSN parameters and long lines, and read a line at a time into 
 from __future__ import annotations
 
 import asyncio
-import logging
 import re
 import socket
 import ssl
-from collections import defaultdict
-from collections.abc import Awaitable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from typing import Any
+from collections.abc import Awaitable, Mapping
+from contextlib import closing
 
-from aiosmtpd.smtp import SMTP, TLSSetupException, syntax
+from aiosmtpd.smtp import syntax
 
 from filterd.config.doors import Address, Smtp, Submission, canonical
 from filterd.doors.judge import Judge
@@ -24,12 +21,9 @@ from filterd.doors.listeners import Connection
 from filterd.doors.spool import Content, Spool
 from filterd.errors import ConfigError, FilterdError
 from filterd.smtp.client import Client, HopError, Route
-from filterd.smtp.wire import OK, Reply, Unstuffer
+from filterd.smtp.session import Session
+from filterd.smtp.wire import OK, Reply
 
-log = logging.getLogger(__name__)
-logging.getLogger("mail.log").setLevel(logging.ERROR)  # it quotes stray lines, such as passwords
-
-MAX_COMMAND = 16384  # an OAuth token fits (RFC 4954)
 MAX_RECIPIENTS = 1000  # as in Postfix
 TOO_BIG = Reply(552, "5.3.4 The message is too big")
 TRY_LATER = Reply(451, "4.3.0 The mail filter cannot pass mail on just now; try again later")
@@ -90,31 +84,17 @@ class SmtpDoor:
         self.judge.recorder.report(self.name, trouble)
 
 
-class Proxy(SMTP):
+class Proxy(Session):
     """One client's connection, and ours to the next hop on its behalf."""
-
-    line_length_limit = 1 << 17
-    command_size_limit = MAX_COMMAND
-    command_size_limits = defaultdict(lambda: MAX_COMMAND)  # noqa: RUF012
 
     def __init__(
         self, door: SmtpDoor, settings: Smtp | Submission, peer: str, open_now: set[Connection]
     ) -> None:
-        super().__init__(
-            None,
-            enable_SMTPUTF8=True,
-            hostname=door.hostname,
-            ident="ESMTP filterd",
-            tls_context=door.tls,
-            timeout=settings.timeout,
-            loop=asyncio.get_running_loop(),
-        )
-        self._door, self._limit, self._open_now = door, settings.max_bytes, open_now
+        super().__init__(door.hostname, door.tls, settings.timeout, open_now)
+        self._door, self._limit = door, settings.max_bytes
         self.peer, self.judge, self.hop = peer, door.judge, Client(door.route)
         self.sender: str | None = None
         self.recipients: list[str] = []
-        self._working = self._finishing = False
-        open_now.add(self)
 
     # What each proxy does differently.
 
@@ -155,22 +135,12 @@ class Proxy(SMTP):
         except HopError:
             pass  # then it has forgotten the message too
 
-    @contextmanager
-    def waiting_for_client(self) -> Iterator[None]:
-        """Within a command's work, the client's clock runs again."""
-        self._working = False
-        self._reset_timeout()
-        try:
-            yield
-        finally:
-            self._working = True
-
     def failure(self, error: Exception) -> Reply:
         return TRY_LATER
 
     async def answer(self, work: Awaitable[Reply]) -> None:
-        """Do a command's work and reply. The client's clock stands still meanwhile."""
-        self._working = True
+        """Do a command's work, and reply."""
+        self.working = True
         try:
             reply = await work
         except RefusalError as refusal:
@@ -179,13 +149,24 @@ class Proxy(SMTP):
             self._door.report(str(error))
             reply = self.failure(error)
         finally:
-            self._working = False
-        self._reset_timeout()
-        await self.push(str(reply))
-        if reply.code == 421 and self.transport:
-            self.transport.close()
-        elif self._finishing:
-            self.finish()
+            self.working = False
+        await self.say(reply)
+
+    @property
+    def in_flight(self) -> bool:
+        return self.sender is not None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        """Called again after STARTTLS, when all that was said in the clear is void."""
+        self.hop.close()
+        self.sender, self.recipients = None, []
+        super().connection_made(transport)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if self.working:
+            self.hop.abort()
+        self.hop.close()
+        super().connection_lost(error)
 
     # The commands.
 
@@ -219,17 +200,7 @@ class Proxy(SMTP):
             return
         await self.push("354 End data with <CR><LF>.<CR><LF>")
         with closing(Spool(self.judge.engine.state, self._limit)) as spool:
-            unstuffer = Unstuffer()
-            while True:
-                # More than the reader ever holds, so that what we put back comes first.
-                chunk = await self._reader.read(1 << 30)
-                if not chunk:
-                    raise ConnectionResetError
-                spool.write(unstuffer.feed(chunk))
-                if unstuffer.rest is not None:
-                    break
-                self._reset_timeout()
-            self._reader.feed_data(unstuffer.rest)
+            await self.receive(spool)
             await self.answer(self._data(spool))
 
     async def _hello(self, hostname: str, extended: bool) -> Reply:
@@ -283,48 +254,6 @@ class Proxy(SMTP):
         self.sender, self.recipients = None, []
         self._door.report()
         return reply
-
-    # The connection's life.
-
-    def finish(self) -> None:
-        self._finishing = True
-        if self.sender is None and not self._working:
-            self._hang_up("421 4.3.2 The mail filter is stopping; try again later")
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        """Called again after STARTTLS, when all that was said in the clear is void."""
-        self.hop.close()
-        self.sender, self.recipients = None, []
-        super().connection_made(transport)
-
-    def connection_lost(self, error: Exception | None) -> None:
-        self._open_now.discard(self)
-        if self._working:
-            self.hop.abort()
-        self.hop.close()
-        super().connection_lost(error)
-
-    async def handle_exception(self, error: Any) -> str:
-        """aiosmtpd's own answer is a permanent 500, which would bounce the mail."""
-        if not isinstance(error, TLSSetupException | OSError):
-            log.error("%s: unexpected failure", self._door.name, exc_info=error)
-        self._hang_up("421 4.3.0 The mail filter failed; try again later")
-        raise asyncio.CancelledError
-
-    def _timeout_cb(self) -> None:
-        if self._working:
-            self._reset_timeout()
-        else:
-            self._hang_up("421 4.4.2 You were silent for too long")
-
-    def _hang_up(self, farewell: str) -> None:
-        """Without waiting for a client that may never read."""
-        transport: Any = self.transport
-        under_tls: Any = self._original_transport
-        if transport:
-            if not transport.is_closing():
-                transport.write(f"{farewell}\r\n".encode())
-            (under_tls or transport).abort()
 
 
 def _path(word: str, arg: str | None) -> tuple[str, list[str]]:
