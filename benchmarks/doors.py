@@ -237,7 +237,7 @@ def odd(corpus: Corpus) -> None:
                 sender.start()
                 while sender.is_alive():
                     asked = time.perf_counter()
-                    other.send(b"Subject: small\r\n\r\nmail\r\n")
+                    other.say("NOOP")
                     wait = max(wait, time.perf_counter() - asked)
                     sender.join(0.05)
                 print(

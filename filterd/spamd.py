@@ -13,7 +13,7 @@ from typing import NamedTuple
 from filterd.config.doors import Spamd, canonical
 from filterd.doors.judge import Judge
 from filterd.doors.listeners import Connection, on_this_machine
-from filterd.doors.spool import CHUNK, Content, Spool
+from filterd.doors.spool import CHUNK, Content, Parts, Spool
 from filterd.doors.tagging import Tag, tagged
 from filterd.engine import Filter
 from filterd.mail import Message
@@ -25,7 +25,6 @@ SCORING = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS")
 _FIRST_LINE = re.compile(r"([A-Z_]+) SPAMC/(\d\.\d)", re.A)
 _HEAD_END = re.compile(rb"\n\r?\n|\A(?:PING|SKIP) [^\n]*\n")
 _CODES = {"EX_DATAERR": 65, "EX_IOERR": 74, "EX_TEMPFAIL": 75, "EX_PROTOCOL": 76, "EX_NOPERM": 77}
-Parts = list[bytes | memoryview]
 
 
 class RequestError(Exception):
@@ -83,8 +82,8 @@ class SpamdDoor:
         tag = await self.judge.tag(content, profile, self.name, self.settings.authserv_id, explain)
         parts: Parts = []
         if request.verb in ("PROCESS", "HEADERS"):
-            both = await self.judge.aside(content, lambda: tagged(content, tag, from_file=True))
-            parts = [both.head, both.body] if request.verb == "PROCESS" else [both.head]
+            parts = await self.judge.aside(content, lambda: tagged(content, tag, from_file=True))
+            parts = parts if request.verb == "PROCESS" else parts[:-1]
         elif request.verb == "SYMBOLS":
             parts = [",".join(tag.rules).encode()]
         elif request.verb == "REPORT" or (request.verb == "REPORT_IFSPAM" and tag.spam):

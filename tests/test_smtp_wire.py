@@ -55,3 +55,15 @@ def test_no_server_can_see_an_early_end(raw, size):
 @given(anything, st.booleans())
 def test_tagging_only_prepends(raw, from_file):
     assert untagged(b"".join(tagged(raw, Tag(None), from_file=from_file))) == ("NO", raw)
+
+
+FIELDS = [b"X-Spam-Flag: a\r\n", b"x-spam-status : b\r\n\tc\r\n d\r\n", b"To: e\r\n\tf\r\n"]
+
+
+@given(st.lists(st.sampled_from(FIELDS)), st.integers(8, 40))
+def test_our_headers_are_found_wherever_the_cuts_are(fields, size):
+    body = b"\r\n" + FIELDS[0]
+    with patch("filterd.doors.tagging.CHUNK", size):
+        parts = tagged(b"".join(fields) + body, Tag(None))
+    assert untagged(b"".join(parts))[1] == FIELDS[2] * fields.count(FIELDS[2]) + body
+    assert parts[-1] == FIELDS[0]

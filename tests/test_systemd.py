@@ -73,6 +73,7 @@ def test_a_users_config_runs_as_that_user_with_their_state(config):
     shutil.chown(config, "daemon")
     unit = install.fitted_unit(config, system=True)
     assert unit.account == "daemon"
+    assert "LoadCredential" not in unit.text
     assert unit.config.state == Path(pwd.getpwnam("daemon").pw_dir, ".local/state/filterd")
 
 

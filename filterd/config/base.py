@@ -34,7 +34,7 @@ def _or_credential(path: Path) -> Path:
     folder = os.environ.get("CREDENTIALS_DIRECTORY")
     if folder and not os.access(path, os.R_OK):
         copy = Path(folder, credential_name(path))
-        return copy if copy.exists() else path
+        return copy if os.path.exists(copy) else path
     return path
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 IN_MEMORY = 1 << 20  # so a hundred connections hold at most 100 MB
 CHUNK = 1 << 18  # handled between two turns of the loop
 Content = bytes | mmap
+Parts = list[bytes | memoryview]
+"""A message in pieces, so that it need not be copied."""
 
 
 class Spool:

@@ -3,11 +3,12 @@
 import re
 from typing import NamedTuple
 
-from filterd.doors.spool import Content
+from filterd.doors.spool import CHUNK, Content, Parts
 from filterd.verdict import Verdict
 
 MAX_RULES = 20  # names in X-Spam-Status
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_NEXT_FIELD = re.compile(rb"\n(?![ \t])")
 _OURS = re.compile(
     rb"^(?:x-spam-(?:flag|status)[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+\n?)++", re.I | re.M
 )
@@ -51,27 +52,31 @@ class Tag(NamedTuple):
         ).encode()
 
 
-class Tagged(NamedTuple):
-    head: bytes
-    """With the blank line that ends it."""
-    body: memoryview
-
-
 def body_start(content: Content) -> int:
+    """Like `tagged`, it works a chunk at a time, so that other threads get their turn."""
     if content[:2].startswith((b"\n", b"\r\n")):
         return content.find(b"\n", 0) + 1
-    return blank.end() if (blank := _BLANK_LINE.search(content)) else len(content)
+    for at in range(0, len(content), CHUNK):
+        if blank := _BLANK_LINE.search(content, at, at + CHUNK + 2):
+            return blank.end()
+    return len(content)
 
 
-def tagged(content: Content, tag: Tag, *, from_file: bool = False) -> Tagged:
-    """A message `from_file` keeps its own line ends, and its mbox line or BOM in first place."""
-    end = body_start(content)
-    head, before, newline = content[:end], b"", "\r\n"
+def tagged(content: Content, tag: Tag, *, from_file: bool = False) -> Parts:
+    """The last part is the body, and the others are the header with its blank line.
+
+    A message `from_file` keeps its own line ends, and its mbox line or BOM in first place.
+    """
+    view, at, end, newline = memoryview(content), 0, body_start(content), "\r\n"
     if from_file:
-        before = match[0] if (match := _PREAMBLE.match(head)) else b""
-        head = head[len(before) :]
-        if head[head.find(b"\n") - 1 :][:2] != b"\r\n":
+        at = match.end() if (match := _PREAMBLE.match(content, 0, end)) else 0
+        if view[content.find(b"\n", at) - 1 :][:2] != b"\r\n":
             newline = "\n"
-    if b"x-spam-" in head.lower():
-        head = _OURS.sub(b"", head)
-    return Tagged(b"".join((before, tag.headers(newline), head)), memoryview(content)[end:])
+    parts: Parts = [content[:at] + tag.headers(newline)]
+    while at < end:
+        cut = field.end() if (field := _NEXT_FIELD.search(content, at + CHUNK, end)) else end
+        fields = view[at:cut]
+        has_ours = b"x-spam-" in content[at : min(cut, at + 2 * CHUNK)].lower()
+        parts.append(_OURS.sub(b"", fields) if has_ours else fields)
+        at = cut
+    return [*parts, view[end:]]

@@ -51,6 +51,8 @@ class Unstuffer:
         skip, self._before = len(self._before), data[-2:]
         if self._before == b"\n.":
             self._before = b".."
+        if data.count(b"\n.") == data.count(b"\r\n."):  # the same, but quicker
+            return data.replace(b"\r\n.", b"\r\n")[skip:]
         return _STUFFING.sub(b"\n", data)[skip:]
 
 

@@ -5,6 +5,7 @@ import pwd
 import shlex
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_config_path
 
@@ -76,6 +77,9 @@ def _prepare(unit: Unit, name: str) -> None:
     fresh = [state]
     if smtp and smtp.deliver.scheme == "maildir" and (maildir := smtp.deliver.path):
         fresh += [] if maildir.exists() else [maildir]
+    if not unit.by_root:
+        _run("mkdir", "-p", "-m", "700", *map(str, fresh), account=account)
+        return
     for folder in fresh:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         if folder.stat().st_uid == account.pw_uid:
@@ -113,9 +117,12 @@ def _start(systemctl: str, state: Path) -> None:
     _run(*command, "start", NAME)
 
 
-def _run(*command: str) -> None:
+def _run(*command: str, account: pwd.struct_passwd | None = None) -> None:
+    who: dict[str, Any] = {}
+    if account:
+        who = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", **who)
     except FileNotFoundError:
         raise FilterdError(f"{command[0]} is not installed; is this a systemd machine?") from None
     if done.returncode:

@@ -33,6 +33,8 @@ class Unit:
     """Whom a system unit runs as. A user unit has none."""
     reads: tuple[Path, ...] = ()
     """What that account must be able to read."""
+    by_root: bool = False
+    """Whether the config is root's, so that root may hand over the folders that it names."""
 
 
 def user_unit(path: Path) -> Unit:
@@ -54,14 +56,16 @@ def system_unit(path: Path, run_as: str | None = None) -> Unit:
     maildirs = [each.maildir for each in config.accounts if each.maildir]
     if config.smtp and config.smtp.deliver.scheme == "maildir" and config.smtp.deliver.path:
         maildirs.append(config.smtp.deliver.path)
-    owner = next(filter(None, (owner, *map(_owner, maildirs))), None)
-    account = run_as or (owner.pw_name if owner else ACCOUNT)
+    owners = filter(None, (owner, *map(_owner, maildirs)))
+    account = run_as or next((each.pw_name for each in owners), ACCOUNT)
 
     tls = [door for door in (config.smtp, config.submission) if door]
     secrets = [each.password_file for each in config.accounts]
     secrets += [file for door in tls for file in (door.tls_cert, door.tls_key)]
     authorities = [each.ca_file for each in config.accounts] + [door.ca_file for door in tls]
     reads = (path, *config.rules, *filter(None, authorities))
+    if owner:  # root must not fetch whatever files a user names, or links to later
+        reads, secrets = (*reads, *filter(None, secrets)), []
     package = Path(filterd.__file__).parent
     code = (Path(sys.prefix), Path(sys.base_prefix), package.parent, Path(sys.executable).parent)
     # Folders, because an editor replaces a file.
@@ -85,7 +89,7 @@ def system_unit(path: Path, run_as: str | None = None) -> Unit:
     text = _fit("system", path, lines).replace(f"User={ACCOUNT}\n", f"User={_plain(account)}\n")
     if config.state != SYSTEM_STATE:
         text = re.sub(r"StateDirectory.*\n", "", text)
-    return Unit(text, config, account, reads)
+    return Unit(text, config, account, reads, by_root=not owner)
 
 
 def _load(path: Path) -> Config:
