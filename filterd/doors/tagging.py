@@ -70,7 +70,7 @@ def tagged(content: Content, tag: Tag, *, from_file: bool = False) -> Parts:
     view, at, end, newline = memoryview(content), 0, body_start(content), "\r\n"
     if from_file:
         at = match.end() if (match := _PREAMBLE.match(content, 0, end)) else 0
-        if view[content.find(b"\n", at) - 1 :][:2] != b"\r\n":
+        if content[(line_end := content.find(b"\n", at)) - 1 : line_end] != b"\r":
             newline = "\n"
     parts: Parts = [content[:at] + tag.headers(newline)]
     while at < end:
