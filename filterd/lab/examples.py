@@ -22,10 +22,9 @@ class Progress(Protocol):
 
 
 def from_ledger(ledger: Ledger, latest: int | None = None) -> Iterator[Example]:
-    """The examples held now, in the order learned; or only the `latest` of them."""
-    held = [lesson for lesson in ledger.after(0) if lesson.held]
-    for lesson in held[-latest:] if latest else held:
-        if message := ledger.excerpt(lesson.seq):  # else it was forgotten meanwhile
+    """The examples held now, in the order learned; or those of the `latest` lessons only."""
+    for lesson in ledger.after(ledger.position().head - latest if latest else 0):
+        if lesson.held and (message := ledger.excerpt(lesson.seq)):  # it may be erased meanwhile
             yield Example(message, lesson.label == "spam", bool(lesson.weak))
 
 

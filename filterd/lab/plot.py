@@ -16,7 +16,7 @@ _PERCENT = FuncFormatter(lambda value, _: f"{value:g}%")
 
 
 def draw(curve: Curve, title: str, path: Path) -> None:
-    figure = Figure((11, 4.6), dpi=110, layout="constrained")
+    figure = Figure((11, 5), dpi=110, layout="constrained")
     figure.suptitle(title)
     left, right = figure.subplots(1, 2)
     _roc(left, curve[max(curve)])
@@ -24,7 +24,7 @@ def draw(curve: Curve, title: str, path: Path) -> None:
     for axes in (left, right):
         axes.yaxis.set_major_formatter(_PERCENT)
         axes.grid(alpha=0.3)
-        axes.legend()
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False)
     figure.savefig(path)
 
 

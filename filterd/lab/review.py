@@ -1,23 +1,30 @@
 """Active learning: the unlabelled messages whose labels would teach the most.
 
-They lie nearest the learners' boundary, and a batch trades that nearness against cosine
-similarity, so that it is not five copies of one campaign (Brinker's rule).
+They lie nearest the learners' boundary. That nearness is traded against cosine similarity, so
+that a batch is neither five copies of one campaign nor five oddities that resemble nothing else.
 """
 
 from collections.abc import Collection, Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from filterd.engine import Filter
 from filterd.errors import FilterdError
+from filterd.lab.examples import from_ledger
 from filterd.learn.features import Features, extract
 from filterd.mail import Message
 
 BATCH = 5
-NEARNESS = 0.5  # its share of the trade; the rest goes to being unlike the others
-SHORTLIST = 100
+SHORTLIST = 300  # the nearest, among which the trade is made
+TYPICAL = 0.3  # the worth of resembling the rest of those; chosen on enron1 and spamassassin
+RECENT = 100  # lessons that a question should be unlike
+BITS = 11  # of a sketch's length: its cosines are off by about 0.02
 QUICK_POOL = 240  # decisions that a page can read and score again while its user waits
 SOURCE = "review"
+
+Rows = NDArray[np.floating]
+_MIX = np.uint32(2654435761)
 
 
 class Pool:
@@ -26,6 +33,7 @@ class Pool:
     def __init__(self, profile: Filter, messages: Iterable[Message]) -> None:
         self._profile = profile
         self._waiting = {each.identity(): (each, extract(each)) for each in messages}
+        self._known = _sketches(extract(it.message) for it in from_ledger(profile.ledger, RECENT))
 
     def next_batch(self, size: int = BATCH) -> list[Message]:
         """Chosen by the model as it is now. Empty once nothing is left."""
@@ -40,8 +48,9 @@ class Pool:
             if len(shortlist) >= max(SHORTLIST, size):
                 break
         identities = list(shortlist)
-        features = [self._waiting[identity][1] for identity in identities]
-        chosen = _diverse(features, list(shortlist.values()), size)
+        sketches = _sketches(self._waiting[identity][1] for identity in identities)
+        chosen = _choose(sketches, np.array(list(shortlist.values())), self._known, size)
+        self._known = np.concatenate((self._known, sketches[chosen]))
         return [self._waiting.pop(identities[at])[0] for at in chosen]
 
 
@@ -58,17 +67,27 @@ def answer(profile: Filter, identity: str, spam: bool) -> bool:
     return profile.learn(message, spam, source=SOURCE)
 
 
-def _diverse(features: list[Features], distances: list[float], size: int) -> list[int]:
-    if not features:
-        return []
-    slots = np.concatenate([each.slots for each in features])
-    lengths = np.array([len(each.slots) for each in features])
-    starts = lengths.cumsum() - lengths
-    cost, likeness = NEARNESS * np.array(distances), np.zeros(len(features))
+def _choose(sketches: Rows, distances: Rows, known: Rows, size: int) -> list[int]:
+    """One at a time: near the boundary, unlike the known and the chosen, and like the rest."""
+    cosines = sketches @ sketches.T
+    np.fill_diagonal(cosines, 0)
+    likeness = (sketches @ known.T).max(1, initial=0)
     chosen: list[int] = []
-    for _ in range(min(size, len(features))):
-        chosen.append(best := int((cost + (1 - NEARNESS) * likeness).argmin()))
-        shared = np.add.reduceat(np.isin(slots, features[best].slots), starts, dtype=np.intp)
-        likeness = np.maximum(likeness, shared / np.sqrt(lengths * lengths[best]))
-        cost[best] = np.inf
+    for _ in range(min(size, len(sketches))):
+        spoken_for = np.maximum(cosines - likeness, 0).sum(1)
+        cost = distances + likeness - TYPICAL * spoken_for / (spoken_for.max() or 1)
+        cost[chosen] = np.inf
+        chosen.append(int(cost.argmin()))
+        likeness = np.maximum(likeness, cosines[chosen[-1]])
     return chosen
+
+
+def _sketches(features: Iterable[Features]) -> Rows:
+    """Short unit vectors whose products are close to the cosines of the features."""
+    folded = (
+        np.bincount(each.slots * _MIX >> 32 - BITS - 1, minlength=2 << BITS) for each in features
+    )
+    rows = np.array([counts[::2] - counts[1::2] for counts in folded], np.float32)
+    rows = rows.reshape(-1, 1 << BITS)
+    unit: Rows = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1)
+    return unit
