@@ -2,8 +2,6 @@
 
 import re
 
-MAX_FROM = 2000  # characters of a From header that are read
-
 _DECORATION = re.compile(r'"(?:[^"\\]|\\.){0,500}+"(?!@)|\([^()]*+\)|=\?[^?\s]++\?.\?[^?]*+\?=')
 _PART = r"[^\s<>,;:@()\[\]\\]"
 _ADDRESS = re.compile(rf"(?<!{_PART})({_PART}{{1,128}}+@{_PART}{{1,255}}+)(\s*+>)?")
@@ -17,12 +15,11 @@ def addresses(header: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(_address, mailboxes))))
 
 
-def author(encoded: str, decoded: str) -> tuple[str, str]:
+def author(encoded: str, header: str) -> tuple[str, str]:
     """The display name and the address in a From header.
 
-    The address comes from the header as written, since an encoded name can spell out any other.
+    The address comes from its `encoded` form, since an encoded name can spell out any other.
     """
-    encoded, header = encoded[:MAX_FROM], decoded[:MAX_FROM]
     if encoded == header and (usual := _USUAL.fullmatch(header)):
         return usual[1] or usual[2] or "", usual[3].lower()
     address = _address(_DECORATION.sub(" ", encoded))

@@ -13,7 +13,8 @@ MAX_HEADERS = 20  # read from the top
 # The sender chooses what stands in comments and quotes, so nothing in them counts as a result.
 _SPECIAL = re.compile(r'(\\.|[()"])')
 _SIMPLE = re.compile(r'\([^()"\\]*+\)|"[\w+/=.@-]*+"')
-_RESULT = re.compile(r"\s*+(spf|dkim|dmarc|compauth)(?:\s*+/\s*+\d++)?\s*+=\s*+(\w++)")
+_COMMENT = re.compile(r"\([^()\\]*+\)")
+_RESULT = re.compile(r";\s*+(spf|dkim|dmarc|compauth)(?:\s*+/\s*+\d++)?\s*+=\s*+(\w++)([^;]*+)")
 _IDENTITY = re.compile(r"\s(smtp\.mailfrom|header\.(?:d|i|from))\s*+=\s*+(\S++)")
 _VOUCHES_FOR = {
     "spf": ("smtp.mailfrom",),
@@ -23,7 +24,7 @@ _VOUCHES_FOR = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Report:
     """What one server found."""
 
@@ -56,14 +57,14 @@ class Report:
 
 
 def read_report(value: str) -> Report:
-    statements = _without_comments(value.lower()).split(";")
-    if "=" in statements[0]:
+    statements = _without_comments(value.lower())
+    first = statements.partition(";")[0]
+    if "=" in first:
         server = NO_ID
     else:
-        server = "".join(statements[0].split()[:1]).rstrip(".")
+        server = "".join(first.split()[:1]).rstrip(".")
         server = "" if server == NO_ID else server
-    found = filter(None, map(_RESULT.match, statements))
-    return Report(server, [(m[1], m[2], m.string[m.end() :]) for m in found])
+    return Report(server, _RESULT.findall(f";{statements}"))
 
 
 def values(headers: dict[str, str]) -> list[str]:
@@ -78,7 +79,10 @@ def topmost_report(headers: dict[str, str]) -> Report | None:
 
 def _without_comments(value: str) -> str:
     """A quoted string stays one word. After an unbalanced comment or quote, nothing is left."""
-    simple = _SIMPLE.sub(lambda m: " " if m[0][0] == "(" else m[0][1:-1], value)
+    if '"' in value:
+        simple = _SIMPLE.sub(lambda m: " " if m[0][0] == "(" else m[0][1:-1], value)
+    else:
+        simple = _COMMENT.sub(" ", value)
     if not ("(" in simple or '"' in simple or ")" in simple):
         return simple
     kept, depth, quoted = [], 0, False

@@ -150,6 +150,8 @@ def name_is_borrowed(name: str, domain: str) -> bool:
 def imitates_brand(host: str) -> bool:
     """As paypa1.com, paypal-login.example and paypal.com.example.net do."""
     host = readable(host)
+    if _BRANDS.keys().isdisjoint(skeleton(host).replace("-", ".").split(".")):
+        return False
     for label in host.split(".")[:-1]:
         words = label.split("-")
         for word in words:

@@ -17,6 +17,7 @@ _FREE_MAILBOX = re.compile(
 )
 
 
+@lru_cache(4096)
 def is_free_mailbox(domain: str) -> bool:
     """Anyone can have an address there, so it says nothing of who is writing."""
     return _FREE_MAILBOX.fullmatch(domain) is not None
@@ -43,13 +44,14 @@ def readable(host: str) -> str:
     return ".".join(map(_label, host.split("."))) if "xn--" in host else host
 
 
+@lru_cache(4096)
 def skeleton(text: str) -> str:
     """The same for two spellings that are easily taken for each other."""
     text = text.lower()
     if not text.isascii():
         letters = unicodedata.normalize("NFKD", text).lower()
         text = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    return re.sub("rn|vv", lambda m: "m" if m[0] == "rn" else "w", text.translate(_LOOKALIKES))
+    return text.translate(_LOOKALIKES).replace("rn", "m").replace("vv", "w")
 
 
 def _label(label: str) -> str:

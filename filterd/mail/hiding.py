@@ -52,18 +52,21 @@ def hidden_spans(
     if spaced.count("\0") >= len(attributes):
         spaced = "\0".join([each.replace("\0", "") for each in attributes]).lower()
     styles, sheet = _squeezed(spaced), _squeezed(" ".join(sheets).lower())
+    styled = "style=" in styles
 
-    removed = _tags_with(_REMOVED, styles)
+    removed = _tags_with(_REMOVED, styles) if styled else []
     selectors = _hiding_selectors(sheet)
     if selectors or " hidden" in spaced:
-        removed += [at for at, each in enumerate(spaced.split("\0")) if _hides(each, selectors)]
-    yield from _spans(names, attributes, sorted(removed), None)
-    # An inner element can set another size or colour, and layout tools rely on that.
-    yield from _spans(names, attributes, _tags_with(_TINY, styles), ("font", "size", "class"))
-    faint = _tags_with(_CLEAR, styles)
+        tags = enumerate(spaced.split("\0"))
+        removed += [at for at, each in tags if each and _hides(each, selectors)]
+    tiny, faint = (_tags_with(_TINY, styles), _tags_with(_CLEAR, styles)) if styled else ([], [])
     if not _BACKDROP.search(styles) and not _BACKDROP.search(sheet):
         faint += _tags_with(_PALE, styles)
-    yield from _spans(names, attributes, sorted(faint), ("color", "class", "href"))
+    if removed or tiny or faint:
+        yield from _spans(names, attributes, sorted(removed), None)
+        # An inner element can set another size or colour, and layout tools rely on that.
+        yield from _spans(names, attributes, tiny, ("font", "size", "class"))
+        yield from _spans(names, attributes, sorted(faint), ("color", "class", "href"))
 
 
 def _squeezed(text: str) -> str:

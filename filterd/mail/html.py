@@ -1,14 +1,15 @@
 """What a reader sees of an HTML part, where it links to, and its traits.
 
-It works on the list of tags and builds no tree. An HTML5 tree builder is slower, and a 20 kB page
-can cost it over 500 MB, since it reopens every unclosed <b> in every paragraph.
+It works on the list of tags and builds no tree. On the pages of three corpora, lxml took 1.2 to 1.5
+times as long just to yield the text, links and styles. With an HTML5 tree builder such as lexbor, a
+20 kB page can cost over 500 MB, since it reopens every unclosed <b> in every paragraph.
 """
 
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 from html import unescape
-from itertools import repeat
+from itertools import compress, count, islice, repeat
 
 from filterd.mail.hiding import BLOCKS, hidden_spans
 
@@ -20,7 +21,7 @@ PREVIEW = 400  # letters of hidden text that honest mail uses for a preview line
 # Each match gives a tag's name and its attributes, or a comment or an element that shows no text.
 _TAG = re.compile(
     r"""<(?:
-        (?!(?i:s(?:cript|tyle)|title)[\s/>]) (/?[a-zA-Z][^\s/>]*+)
+        (?!(?i:s(?:cript|tyle)|title)[\s/>]) (/?[a-zA-Z][^\s/>]{0,40}+)
             (?:>|([^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+)>?)
       | (!--(?:-?>|.*?(?:--!?>|\Z)) | [!?/][^>]*+>?
           | (?i:script.*?(?:</script|\Z)|style.*?(?:</style|\Z)|title.*?(?:</title|\Z))[^>]*+>?)
@@ -28,11 +29,11 @@ _TAG = re.compile(
     re.X | re.S,
 )
 _GAPS = {slash + name: " " for name in (*BLOCKS, "br", "hr", "option") for slash in ("", "/")}
-_HREF = re.compile(r"""(?<![\w-])href\s*+=\s*+(?:"([^"]*+)|'([^']*+)|(\S++))""", re.I)
+_HREF = re.compile(r"""[hH](?<![\w-].)(?i:ref)\s*+=\s*+(?:"([^"]*+)|'([^']*+)|(\S++))""")
 _PASSWORD = re.compile(r"""type\s*+=\s*+["']?password""", re.I)
-_COMMON_ENTITIES = (("&nbsp;", " "), ("&zwnj;", "\u200c"), ("&#847;", ""), ("&quot;", '"'))
-_ENTITY = re.compile(r"(&)(?:(#[xX]?)0*+([0-9a-fA-F]{1,8}+;?)|([a-zA-Z]\w{1,30}+;?))", re.A)
-_character = lru_cache(1024)(unescape)
+_PADDING = (("&zwnj;", "\u200c"), ("&#847;", ""), ("&quot;", '"'))
+_ENTITY = re.compile(r"&(#[xX]?+|(?!0))0*+(\w{1,32}+;?)", re.A)
+_ANCHOR_TAGS = frozenset(("a", "/a", "area"))
 _TAG_TRAITS = {"form": "form", "iframe": "frame", "object": "frame", "embed": "frame"}
 
 
@@ -51,7 +52,7 @@ def read_html(source: str, max_tags: int = MAX_TAGS) -> Page:
     if len(pieces) > 4 * max_tags:
         traits.add("damaged")
     # Tag i is followed by texts[i]. A comment, a script or a style sheet is a tag with no name.
-    names = "\n".join([name or "" for name in pieces[1::4]]).lower().split("\n")
+    names = list(map(_name, pieces[1::4]))
     attributes = [each or "" for each in pieces[2::4]]
     texts, sheets = pieces[4::4], []
     for other in filter(None, pieces[3::4]):
@@ -60,7 +61,7 @@ def read_html(source: str, max_tags: int = MAX_TAGS) -> Page:
         elif opening == "scrip" and "json" not in other[:60]:  # receipts describe themselves so
             traits.add("script")
     present = set(names)
-    traits.update(_TAG_TRAITS[name] for name in present.intersection(_TAG_TRAITS))
+    traits.update(map(_TAG_TRAITS.__getitem__, present.intersection(_TAG_TRAITS)))
     if "input" in present and _PASSWORD.search(" ".join(attributes)):
         traits.add("password-field")
 
@@ -68,7 +69,7 @@ def read_html(source: str, max_tags: int = MAX_TAGS) -> Page:
     for start, end in hidden_spans(names, attributes, sheets):
         hidden += texts[start:end]
         texts[start:end] = repeat("", end - start)
-    shown = [pieces[0], *repeat("", 2 * len(texts))]
+    shown = pieces[:1] * (2 * len(texts) + 1)
     if texts:
         shown[1::2] = map(_GAPS.get, names, repeat(""))
         shown[2::2] = texts
@@ -83,9 +84,9 @@ def read_html(source: str, max_tags: int = MAX_TAGS) -> Page:
 
 def _anchors(names: list[str], attributes: list[str], texts: list[str]) -> list[tuple[str, str]]:
     anchors = []
-    marks = [at for at, name in enumerate(names) if name in {"a", "/a", "area"}][: 2 * MAX_ANCHORS]
+    marks = list(islice(compress(count(), map(_ANCHOR_TAGS.__contains__, names)), 2 * MAX_ANCHORS))
     for at, end in zip(marks, [*marks[1:], marks[-1] + 1], strict=True):
-        if match := _HREF.search(attributes[at]):
+        if attributes[at] and (match := _HREF.search(attributes[at])):
             target = (match[1] or match[2] or match[3] or "")[:2000].strip()
             if target.startswith("//"):
                 target = f"https:{target}"
@@ -98,9 +99,24 @@ def _anchors(names: list[str], attributes: list[str], texts: list[str]) -> list[
 def _unescape(text: str, limit: int = MAX_ENTITIES) -> str:
     if "&" not in text:
         return text
-    for entity, character in _COMMON_ENTITIES:
-        text = text.replace(entity, character)
-    return _ENTITY.sub(lambda found: _character("".join(filter(None, found.groups()))), text, limit)
+    text = text.replace("&nbsp;", " ")
+    if len(text) > 3 * limit:  # these must not use up the limit
+        for entity, character in _PADDING:
+            text = text.replace(entity, character)
+    pieces = _ENTITY.split(text, limit)
+    pieces[1::3] = map(_character, pieces[1::3], pieces[2::3])
+    del pieces[2::3]
+    return "".join(pieces)
+
+
+@lru_cache(1024)
+def _character(kind: str, name: str) -> str:
+    return unescape(f"&{kind}{name}")
+
+
+@lru_cache(1024)
+def _name(tag: str | None) -> str:
+    return tag.lower() if tag else ""
 
 
 def _is_more_than_a_preview(hidden: str, visible: str) -> bool:

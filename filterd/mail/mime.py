@@ -1,6 +1,7 @@
 """Bytes to Message. It never raises: what cannot be read is left out and marked `damaged`."""
 
 import re
+from functools import lru_cache
 from urllib.parse import unquote
 
 from fast_mail_parser import PyAttachment
@@ -18,12 +19,13 @@ MAX_PAGES = 500  # HTML parts that are read as such
 MAX_TEXT = 50_000  # characters of visible text
 TAIL = 10_000  # of them, taken from the end of a longer text
 MAX_MARKUP = 600
+MAX_FROM = 2000  # characters of a From header that are read
 MAX_LINKS = 200
 MAX_ATTACHMENTS = 200
 MAX_NAME = 120  # characters of a type, or of the end of a file name
 
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From (?!\s*:)[^\n]*+\n)?\s*+")
-_HOST = re.compile(r"://(?:[^\s/?#\\<>\"]{0,300}@)?([\w.%-]{1,253}|\[[\da-fA-F:.]{2,45}\])")
+_HOST = re.compile(r"://(?:[^\s/?#\\<>\"@]*+@)*([\w.%-]{1,253}|\[[\da-fA-F:.]{2,45}\])")
 
 
 def parse(raw: bytes, size: int | None = None) -> Message:
@@ -44,13 +46,19 @@ def parse(raw: bytes, size: int | None = None) -> Message:
 
 
 def _read_headers(parts: Parts, message: Message, found: set[str]) -> None:
-    name, message.sender = author(parts.author, message.header("from"))
+    written, decoded = parts.author[:MAX_FROM], message.header("from")[:MAX_FROM]
+    message.sender_name, message.sender, split_name = _author(written, decoded)
     subject = message.subject
-    if traits.has_split_words(f"{name} {subject}", 0):
+    if split_name or traits.has_split_words(subject, 0):
         found.add("invisible-letters")
-    message.sender_name = tidy(name)
     if "subject" in message.headers:
         message.headers["subject"] = tidy(subject)
+
+
+@lru_cache(2048)
+def _author(written: str, decoded: str) -> tuple[str, str, bool]:
+    name, address = author(written, decoded)
+    return tidy(name), address, traits.has_split_words(name, 0)
 
 
 def _read_texts(parts: Parts, message: Message, found: set[str]) -> list[tuple[str, str]]:
@@ -97,7 +105,12 @@ def _bounded(text: str) -> str:
 
 
 def _hosts(anchors: list[tuple[str, str]], text: str) -> list[str]:
-    places = " ".join([*[target[:600] for target, _ in anchors], text])
-    found = dict.fromkeys(_HOST.findall(places.replace(" www.", "://www.")))
-    hosts = dict.fromkeys([unquote(host).lower().rstrip(".") for host in found])
-    return [host for host in hosts if host.isprintable()][:MAX_LINKS]
+    places = " ".join(["", *[target[:600] for target, _ in anchors], text])
+    found = _HOST.findall(places.replace(" www.", "://www."))
+    return list(filter(None, dict.fromkeys(map(_host, found))))[:MAX_LINKS]
+
+
+@lru_cache(4096)
+def _host(written: str) -> str:
+    host = unquote(written).lower().rstrip(".")
+    return host if host.isprintable() else ""

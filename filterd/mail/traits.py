@@ -93,7 +93,7 @@ def sender_traits(message: Message) -> Iterator[str]:
     # A list answers to its own address, or to the author whose name it has replaced.
     replies = headers.get("reply-to", "").lower()
     diverted = replies and message.sender not in replies and "list-post" not in headers
-    if diverted and any(is_free_mailbox(domain_of(each)) for each in addresses(replies[:1000])):
+    if diverted and _has_free_mailbox(replies[:1000]):
         yield "reply-to-free-mailbox"
     to = _FIRST_DOMAIN.search(headers.get("to", ""))
     yield from _claims(
@@ -147,6 +147,11 @@ def has_split_words(text: str, allowed: int) -> bool:
     if text.isascii() or not any(map(text.__contains__, _ZERO_WIDTH)):
         return False
     return len(_SPLIT_WORD.findall(text, 0, 50_000)) > allowed
+
+
+@lru_cache(1024)
+def _has_free_mailbox(header: str) -> bool:
+    return any(is_free_mailbox(domain_of(each)) for each in addresses(header))
 
 
 @lru_cache(4096)

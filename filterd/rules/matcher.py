@@ -60,11 +60,14 @@ class RuleSet:
 
     def _scan(self, tests: list[Pattern]) -> Callable[[str], int]:
         """From the text of one field to the bits of the tests that hold."""
-        search, bits = self._compile(tests).Match, [self._bits[test] for test in tests]
+        bits = [self._bits[test] for test in tests]
+        if not any(test.regex for test in tests):  # it only has to exist
+            return lambda _: bits[0]
+        search = self._compile(tests).Match
 
         def scan(text: str) -> int:
             found = search(text.encode())
-            return sum([bits[index] for index in found]) if found else 0
+            return sum(map(bits.__getitem__, found)) if found else 0
 
         # Senders, lists and traits recur from one message to the next.
         return scan if tests[0].field in ("body", "subject") else lru_cache(256)(scan)
