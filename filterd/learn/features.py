@@ -1,7 +1,11 @@
-"""A message as the slots that it lights in three hashed views: headers, text and words.
+"""A message as the slots that it lights in three hashed views.
 
-Only the headers named here are read, each up to its own length, so filler, signatures and what a
-client or another filter adds can neither crowd them out nor give the label away. Nothing here
+    headers   every four bytes in a row of the headers named below, and of attachment names
+    text      every four characters in a row of subject, text, link hosts and the start of the HTML
+    words     each word of subject and text, and each pair of neighbours
+
+Only the named headers are read, each up to its own length, so filler, signatures and what a client,
+a mailbox or another filter adds can neither crowd them out nor give the label away. Nothing here
 reads past what `Message.excerpt` keeps.
 """
 
@@ -19,29 +23,32 @@ SLOTS = 1 << BITS
 TEXT = 2000
 SUBJECT = 200
 HEADERS = {
-    "from": 150, "reply-to": 100, "sender": 100, "return-path": 100, "to": 150, "cc": 100,
-    "date": 50, "message-id": 100, "in-reply-to": 80, "references": 80,
+    "from": 150, "reply-to": 100, "sender": 100, "to": 150, "cc": 100,
+    "message-id": 100, "in-reply-to": 80, "references": 80,
     "list-id": 100, "list-unsubscribe": 100, "precedence": 20, "auto-submitted": 20,
     "x-mailer": 80, "user-agent": 80, "x-mimeole": 60, "x-priority": 20, "organization": 60,
     "mime-version": 20, "content-type": 120, "content-transfer-encoding": 20,
-    "dkim-signature": 100, "authentication-results": 300, "received": 1200,
+    "dkim-signature": 100, "received": 1200,
 }  # fmt: skip
 
 Slots = NDArray[np.uint32]
 _TAG = re.compile(  # what another filter puts before a subject: [SPAM], ***SPAM***, {Spam?}
     r"\s*[\[{(*]+ ?(?:\w+ )?(?:spam|junk|bulk)\b[^\]})*]{0,12}[\]})*]+:?\s*", re.I
 )
+_READ = [(name, f"{name[-4:]}:", most) for name, most in HEADERS.items()]
 _STARTS = np.arange(len(VIEWS) + 1, dtype=np.uint32) << BITS
-_MIX, _SHIFT = np.uint32(2654435761), np.uint32(32 - BITS)
-_BASE = 0x01000193
-_POWERS = np.full(SUBJECT + TEXT + 4, _BASE, np.uint32).cumprod(dtype=np.uint32)
-_INVERSES = np.full(len(_POWERS), pow(_BASE, -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
+# Arrays, because numpy takes a microsecond longer to apply a plain number.
+_MIX, _SHIFT, _VIEW = (np.array(each, np.uint32) for each in (2654435761, 32 - BITS, SLOTS))
 
 # What each UTF-16 unit is to a word: 0 parts words, 1 is a letter, 2 is a word by itself.
 _KIND = np.ones(1 << 16, np.uint8)
 _KIND[:256] = [chr(code).isalnum() or chr(code) in "$£'" for code in range(256)]
 _KIND[0x0E00:0x0F00] = _KIND[0x3040:0xA000] = 2  # Thai, Japanese and Chinese use no spaces
 _KIND[0x2000:0x3040] = _KIND[0xFE00:0xFF10] = _KIND[0xFF1A:0xFF21] = 0  # punctuation, symbols
+# A word's hash is the sum of its letters' codes, so that all words are hashed in one pass.
+_CODE = np.arange(1 << 16, dtype=np.uint32) * _MIX
+_CODE = (_CODE ^ _CODE >> 15) * _MIX
+_CODE = (_CODE ^ _CODE >> 13) * (_KIND > 0)
 
 
 @dataclass(slots=True)
@@ -55,18 +62,17 @@ class Features:
 
 def extract(message: Message) -> Features:
     found, subject = message.headers, _subject(message)
-    lines = [f"{name[-4:]}:{found[name][:most]}" for name, most in HEADERS.items() if name in found]
-    head = "\n".join([*lines, *message.attachment_names[:3], subject, "    "]).encode(
-        errors="replace"
-    )
+    lines = [label + found[name][:most] for name, label, most in _READ if name in found]
+    head = "\n".join([*lines, *message.attachment_names[:3], subject, "   "]).encode()
     units = _units(subject, message)
-    text = units.astype(np.uint8).tobytes() + message.markup.encode(errors="replace") + b"  "
-    words = _words(units)[1]
-    slots = np.concatenate((_grams(head), _grams(text), words, words[:-1] * _MIX + words[1:]))
+    rest = " ".join([message.markup, *message.links[:5], *message.traits])
+    text = units[::2] + rest.encode()  # the low byte of a character stands for it, in any script
+    hashes = _words(units)[1]
+    slots = np.concatenate((_grams(head), _grams(text), hashes, hashes[:-1] * _MIX + hashes[1:]))
     slots *= _MIX
     slots >>= _SHIFT
-    slots[len(head) - 3 :] += _STARTS[1]
-    slots[len(head) + len(text) - 6 :] += _STARTS[1]
+    slots[len(head) - 3 :] += _VIEW
+    slots[len(head) + len(text) - 6 :] += _VIEW
     slots.sort()
     distinct = np.empty(len(slots), bool)
     distinct[0] = True
@@ -78,11 +84,11 @@ def extract(message: Message) -> Features:
 def words(message: Message) -> list[tuple[str, int]]:
     """Each word that `extract` reads, with its slot."""
     units = _units(_subject(message), message)
-    starts, hashes = _words(units)
-    spaced = np.where(_KIND.take(units), units, np.uint16(32))
-    pieces = (each.tobytes().decode("utf-16-le", "replace") for each in np.split(spaced, starts))
-    slots = (hashes * _MIX >> _SHIFT) + _STARTS[2]
-    return list(zip([piece.strip() for piece in pieces][2:], slots[1:].tolist(), strict=True))
+    before, hashes = _words(units)
+    codes = np.frombuffer(units, "<u2")
+    pieces = np.split(codes * (_KIND[codes] > 0), before + 1)[1:-1]
+    names = [piece.tobytes().decode("utf-16-le", "replace").rstrip("\0") for piece in pieces]
+    return list(zip(names, ((hashes * _MIX >> _SHIFT) + _STARTS[2]).tolist(), strict=True))
 
 
 def _subject(message: Message) -> str:
@@ -90,19 +96,18 @@ def _subject(message: Message) -> str:
     return subject[tag.end() if (tag := _TAG.match(subject)) else 0 :][:SUBJECT]
 
 
-def _units(subject: str, message: Message) -> NDArray[np.uint16]:
-    """The leading 0 is a word that every message has, so that no view is empty."""
-    text = f" 0 {subject} {message.text[:TEXT]}".lower().encode("utf-16-le", "replace")
-    return np.frombuffer(text, "<u2")[: len(_POWERS)]
+def _units(subject: str, message: Message) -> bytes:
+    """Subject and text in UTF-16, between two words that every message has."""
+    return f" 0 {subject} {message.text[:TEXT]} 0".lower().encode("utf-16-le")
 
 
-def _words(units: NDArray[np.uint16]) -> tuple[NDArray[np.intp], Slots]:
-    """Where each word starts, and its polynomial hash."""
-    kinds = _KIND.take(units)
-    starts = (kinds[1:] > (kinds[:-1] & 1)).nonzero()[0]
-    starts += 1
-    terms = (units * (kinds > 0)) * _POWERS[: len(units)]
-    return starts, np.add.reduceat(terms, starts, dtype=np.uint32) * _INVERSES.take(starts)
+def _words(units: bytes) -> tuple[NDArray[np.intp], Slots]:
+    """The place before each word, and the hash of each but the last."""
+    codes = np.frombuffer(units, "<u2").astype(np.intp)
+    kinds = _KIND.take(codes)
+    before = (kinds[1:] > (kinds[:-1] == 1).view(np.uint8)).nonzero()[0]
+    sums = np.add.accumulate(_CODE.take(codes), dtype=np.uint32).take(before)
+    return before, sums[1:] - sums[:-1]
 
 
 def _grams(data: bytes) -> Slots:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 Rows = NDArray[np.float64]
 KEY, WEAK, MARGINS = 0, 1, slice(2, None)
 KEPT = (1500, 1000)
-PRIOR = (3.0, 3.0, 3.0, 1.0)
-STIFFNESS = 0.5
+PRIOR = (3.5, 3.0, 2.5, 1.5)
+STIFFNESS = 0.2
 NOISE = (0.001, 0.02)
 
 

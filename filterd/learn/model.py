@@ -116,7 +116,6 @@ class Model:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         small = {
-            "totals": self.bayes.totals,
             "replayed": list(self.svm.replayed.items()),
             "hits": list(self.history.hits.items()),
             "corrections": self.corrections.kept,
@@ -142,7 +141,7 @@ class Model:
         model.counts = [labels.count(False), labels.count(True)]
         model.svm.weights, model.svm.replayed = arrays["weights"], dict(small["replayed"])
         model.svm.shares = {key: row for key, *row in arrays["shares"].tolist()}
-        model.bayes.counts, model.bayes.totals = arrays["counts"], small["totals"]
+        model.bayes = Bayes(arrays["counts"])
         model.history.rows = [arrays["ham"], arrays["spam"]]
         model.history.hits = dict(small["hits"])
         model.corrections.kept = [[Correction(*it) for it in kept] for kept in small["corrections"]]

@@ -18,9 +18,9 @@ Recall = Callable[[int], Features]
 
 UNIT = 1 << 12
 MIN_LENGTH = 10
-REPLAYS = 4
+REPLAYS = 8
 RECENT = 40
-JOINT = 0.5
+JOINT = 0.6
 HARD = 0.3
 BALANCE = 0.5
 UNDOABLE = 16
@@ -37,7 +37,7 @@ class Svm:
 
     def margins(self, slots: NDArray[np.intp], bounds: list[int]) -> list[float]:
         sums = np.add.reduceat(self.weights.take(slots), bounds[:-1], dtype=np.int32).tolist()
-        return [total / UNIT / norm for total, norm in zip(sums, _norms(bounds), strict=True)]
+        return [sums[view] / UNIT / norm for view, norm in enumerate(_norms(bounds))]
 
     def learn(
         self, key: int, features: Features, limit: float, counts: Sequence[int], recall: Recall
