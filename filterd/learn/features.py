@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from filterd.mail import Message
 
 VIEWS = ("headers", "text", "words")
-BITS = 16
+BITS = 17
 SLOTS = 1 << BITS
-TEXT = 2000
+OPENING, CLOSING = 1400, 600
 SUBJECT = 200
 HEADERS = {
     "from": 150, "reply-to": 100, "sender": 100, "to": 150, "cc": 100,
@@ -98,7 +98,18 @@ def _subject(message: Message) -> str:
 
 def _units(subject: str, message: Message) -> bytes:
     """Subject and text in UTF-16, between two words that every message has."""
-    return f" 0 {subject} {message.text[:TEXT]} 0".lower().encode("utf-16-le")
+    text = message.text
+    if len(text) > OPENING + CLOSING and (_repeats(text[:OPENING]) or _repeats(text[-CLOSING:])):
+        text = " ".join(word[:200] for word in dict.fromkeys(text.split()))
+    if len(text) > OPENING + CLOSING:
+        text = f"{text[:OPENING]} {text[-CLOSING:]}"
+    return f" 0 {subject} {text} 0".lower().encode("utf-16-le")
+
+
+def _repeats(text: str) -> bool:
+    """Whether this is padding, which would push the real text out of the window."""
+    middle = len(text) // 2
+    return text.count(text[middle : middle + 30]) > 3
 
 
 def _words(units: bytes) -> tuple[NDArray[np.intp], Slots]:

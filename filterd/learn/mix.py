@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 Rows = NDArray[np.float64]
 KEY, WEAK, MARGINS = 0, 1, slice(2, None)
 KEPT = (1500, 1000)
-PRIOR = (3.5, 3.0, 2.5, 1.5)
+PRIOR = (4.0, 3.0, 2.25, 1.5)
 STIFFNESS = 0.2
+BIAS, WS = 3, 10
 NOISE = (0.001, 0.02)
 
 
@@ -42,18 +43,20 @@ class History:
         A logistic regression, held near PRIOR, that expects some labels to be wrong.
         """
         ham, spam = self.rows
-        margins = np.concatenate((-ham[:, MARGINS], spam[:, MARGINS]))
-        noise = np.where(np.concatenate((ham[:, WEAK], spam[:, WEAK])), NOISE[1], NOISE[0])
-        weights = prior = np.array(PRIOR)
-        close = margins @ prior < 7
-        margins, noise = margins[close], noise[close]
+        rows = np.concatenate((-ham, spam))
+        weak = rows[:, WEAK] != 0
+        rows[:, WEAK] = np.repeat([-1, 1], [len(ham), len(spam)]) * BIAS
+        weights = prior = np.array([0, *PRIOR])
+        close = rows[:, 1:] @ prior < 7
+        margins, noise = rows[close, 1:], np.where(weak[close], NOISE[1], NOISE[0])
+        stiffness = STIFFNESS + WS * np.count_nonzero(weak) / (len(weak) + 1)
         for _ in range(3):
             right = 1 / (1 + np.exp(np.minimum(-margins @ weights, 50)))
             pull = (1 - right) * right / (right + noise)
-            curve = (margins.T * pull) @ margins + STIFFNESS * np.eye(len(prior))
-            slope = pull @ margins - STIFFNESS * (weights - prior)
+            curve = (margins.T * pull) @ margins + stiffness * np.eye(len(prior))
+            slope = pull @ margins - stiffness * (weights - prior)
             weights = weights + np.linalg.solve(curve, slope)
-        weights = np.maximum(weights, prior / 10)
+        weights = np.maximum(weights, prior / 10)[1:]
         shares: NDArray[np.float64] = weights / weights.sum()
         return shares
 

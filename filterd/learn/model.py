@@ -22,7 +22,7 @@ VERSION = 2  # raise it when features or learners change: saved models are then 
 Hits = Sequence[tuple[str, float]]
 """The name and written weight of each weighted rule that hit."""
 
-SAID, WEAK, DOUBTED = 3.0, 1.5, 0.5
+SAID, WEAK, DOUBTED = 3.0, 2.0, 0.5
 CONTRARY = 0.4
 
 

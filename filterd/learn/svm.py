@@ -18,10 +18,10 @@ Recall = Callable[[int], Features]
 
 UNIT = 1 << 12
 MIN_LENGTH = 10
-REPLAYS = 8
+REPLAYS = 12
 RECENT = 40
-JOINT = 0.6
-HARD = 0.3
+JOINT = 0.5
+HARD = 0.15
 BALANCE = 0.5
 UNDOABLE = 16
 
