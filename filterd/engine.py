@@ -122,7 +122,7 @@ class Filter:
         with self._lock:
             lessons = filter(None, (self.ledger.label(each.identity()) for each in messages))
             held = {lesson.seq for lesson in lessons if lesson.held}
-            model = self._follower.without(held & self._current().labels.keys())
+            model = self._follower.without(set(filter(self._current().holds, held)))
         return [self._verdict(message, authserv_ids, model) for message in messages]
 
     def _verdict(
@@ -239,7 +239,7 @@ class Filter:
     ) -> list[str]:
         with self._lock:
             weights = {hit.name: model.rule_weight(hit.name, hit.weight) for hit in hits}
-            learned = model.explain(message, features, _weights(hits))
+            learned = model.explain(message, features, _weights(hits), self.engine.caution)
         lines = []
         for hit in sorted(hits, key=lambda h: (h.decides or "z", -abs(weights[h.name]))):
             effect = f"decides {hit.decides}" if hit.decides else f"{weights[hit.name]:+.1f}"

@@ -219,7 +219,8 @@ def test_the_mix_favours_the_learner_that_was_right():
         margins = chance.normal(0, 0.6, 4)
         margins[2] += 1 if key % 2 else -1
         history.add(key, bool(key % 2), False, margins, [])
-    assert history.shares()[2] > 0.6
+    assert history.shares()[2] > 1.5 * mix.History().shares()[2]
+    assert history.shares().argmax() == 2
 
 
 def test_the_threshold_rises_with_ham_that_looks_like_spam():

@@ -14,11 +14,11 @@ from filterd.learn import explain, mix
 from filterd.learn.bayes import Bayes
 from filterd.learn.corrections import Correction, Corrections
 from filterd.learn.features import Features
-from filterd.learn.svm import Recall, Svm
+from filterd.learn.svm import Recall, Svm, targets
 from filterd.learn.threshold import CAUTION, SPAM, UNSURE, points, threshold
 from filterd.mail import Message
 
-VERSION = 2  # raise it when features or learners change: saved models are then rebuilt
+VERSION = 3  # raise it when features or learners change: saved models are then rebuilt
 Hits = Sequence[tuple[str, float]]
 """The name and written weight of each weighted rule that hit."""
 
@@ -39,7 +39,6 @@ class Model:
     def __init__(self) -> None:
         self.svm, self.bayes = Svm(), Bayes()
         self.history, self.corrections = mix.History(), Corrections()
-        self.labels: dict[int, bool] = {}
         self.counts = [0, 0]
         """The ham and the spam held."""
         self._fitted: tuple[list[float], float] | None = None
@@ -67,7 +66,7 @@ class Model:
         self, message: Message, features: Features, hits: Hits, caution: str = "normal"
     ) -> list[str]:
         """What the learners saw, in a reader's words, strongest first. Never empty."""
-        if not self.labels:
+        if not any(self.counts):
             return ["Nothing has been learned yet, so only the rules count"]
         shares, limit = self._fit()
         parts = list(map(mul, shares, self._margins(features)))
@@ -88,6 +87,9 @@ class Model:
         ham, spam = self._rule_counts
         return mix.adapted(written, ham[name], spam[name])
 
+    def holds(self, key: int) -> bool:
+        return key in self.svm.limits
+
     def learn(
         self, key: int, features: Features, hits: Hits, spam: bool, weak: bool, recall: Recall
     ) -> None:
@@ -96,9 +98,8 @@ class Model:
         sign = 1 if spam else -1
         agreed = sign * sum(margins) / len(margins)
         limit = SAID if not weak else WEAK if agreed > -CONTRARY else DOUBTED
-        self.labels[key] = spam
         self.counts[spam] += 1
-        self.svm.learn(key, features, sign * limit, self.counts, recall)
+        self.svm.learn(key, features, sign * limit, targets(*self.counts), recall)
         self.bayes.count(features.slots.astype(np.intp), spam, 1)
         self.history.add(key, spam, weak, margins, rules)
         if not weak and (spam or agreed <= 0.2 or any(weight > 0 for _, weight in hits)):
@@ -106,9 +107,9 @@ class Model:
         self._fitted = self._rule_counts = None
 
     def unlearn(self, key: int, recall: Recall) -> None:
-        spam = self.labels.pop(key)
+        spam = self.svm.limits[key] > 0
         self.counts[spam] -= 1
-        self.svm.unlearn(key, recall)
+        self.svm.unlearn(key, targets(*self.counts), recall)
         self.bayes.count(recall(key).slots.astype(np.intp), spam, -1)
         self.history.remove(key, spam)
         self.corrections.remove(key, spam)
@@ -124,8 +125,8 @@ class Model:
             "weights": self.svm.weights,
             "shares": np.array([[key, *row] for key, row in self.svm.shares.items()], np.int64),
             "counts": self.bayes.counts,
-            "keys": np.fromiter(self.labels, np.int64),
-            "labels": np.fromiter(self.labels.values(), bool),
+            "keys": np.fromiter(self.svm.limits, np.int64),
+            "limits": np.fromiter(self.svm.limits.values(), np.int16),
             "ham": self.history.rows[0],
             "spam": self.history.rows[1],
             "rescued": self.corrections.sketches[0],
@@ -136,9 +137,9 @@ class Model:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         model, small = cls(), json.loads(arrays["small"].tobytes())
-        labels = arrays["labels"].tolist()
-        model.labels = dict(zip(arrays["keys"].tolist(), labels, strict=True))
-        model.counts = [labels.count(False), labels.count(True)]
+        limits = arrays["limits"]
+        model.counts = np.bincount(limits > 0, minlength=2).tolist()
+        model.svm.limits = dict(zip(arrays["keys"].tolist(), limits.tolist(), strict=True))
         model.svm.weights, model.svm.replayed = arrays["weights"], dict(small["replayed"])
         model.svm.shares = {key: row for key, *row in arrays["shares"].tolist()}
         model.bayes = Bayes(arrays["counts"])

@@ -1,7 +1,7 @@
 """Three linear SVMs, one a view, trained online by dual coordinate steps.
 
-Weights are integers and each example's share of them is kept, so forgetting is an exact
-subtraction and every machine reaches the same weights.
+A lesson that moves the weights also replays a few earlier examples. Weights are integers and each
+example's share of them is kept, so forgetting is an exact subtraction.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,74 +15,90 @@ from filterd.learn.features import SLOTS, VIEWS, Features
 
 Recall = Callable[[int], Features]
 """The features of an example that the model holds, by its key."""
+Targets = tuple[float, float]
+"""The margins that ham and spam should reach."""
 
-UNIT = 1 << 12
-MIN_LENGTH = 10
-REPLAYS = 12
-RECENT = 40
-JOINT = 0.5
-HARD = 0.15
-BALANCE = 0.5
-UNDOABLE = 16
+UNIT = 1 << 12  # steps in a weight of 1; 16 bits hold up to 8, and the corpora reach about 1
+MIN_LENGTH = 10  # a view with fewer slots counts for less; 200 cost enron1 a quarter more error
+REPLAYS = 12  # 4 let through a third more spam on lazy spamassassin; 24 gained nothing
+RECENT = 40  # half of the replays come from this many of the latest support vectors
+JOINT = 0.5  # how far a view relies on the others: 0 or 1 added 15-100% error on spamassassin
+HARD = 0.15  # a smaller step, as a share of the target, is not worth a support vector
+UNDOABLE = 16  # the latest lessons, whose replays are taken back with them
+
+
+def targets(ham: int, spam: int) -> Targets:
+    """The rarer label gets the wider margin, which keeps the boundary at 0.
+
+    With equal margins, 200 ham and 20 spam of spamassassin put most spam below 0, where mail in
+    an unknown language also lies. The plain ratio, without the root, raised enron1's ham too far.
+    """
+    many, few = (ham + 5) ** 0.5, (spam + 5) ** 0.5
+    return -2 * few / (many + few), 2 * many / (many + few)
 
 
 class Svm:
     def __init__(self) -> None:
         self.weights = np.zeros(len(VIEWS) * SLOTS, np.int16)
+        self.limits: dict[int, int] = {}
+        """The bound on each example's dual weight, in steps: above 0 for spam, below for ham."""
         self.shares: dict[int, list[int]] = {}
-        """For each example that has moved the weights: its signed limit, then what it added to
-        each of its slots, by view."""
+        """What each support vector has added to each of its slots, by view."""
         self.replayed: dict[int, list[list[int]]] = {}
-        """For the last few lessons: each other example that one moved, and by how much."""
+        """For the latest lessons: each other example that one moved, then by how much."""
 
     def margins(self, slots: NDArray[np.intp], bounds: list[int]) -> list[float]:
         sums = np.add.reduceat(self.weights.take(slots), bounds[:-1], dtype=np.int32).tolist()
         return [sums[view] / UNIT / norm for view, norm in enumerate(_norms(bounds))]
 
     def learn(
-        self, key: int, features: Features, limit: float, counts: Sequence[int], recall: Recall
+        self, key: int, features: Features, limit: float, aims: Targets, recall: Recall
     ) -> None:
         """`limit` bounds the example's dual weight, and is negative for ham."""
-        ham, spam = ((count + 5) ** BALANCE for count in counts)
-        targets = (-2 * spam / (ham + spam), 2 * ham / (ham + spam))
-        self.shares[key] = [round(limit * UNIT), 0, 0, 0]
-        moved = self._step(key, features, targets)
-        if not any(moved):
-            del self.shares[key]
-            return
-        keys, journal = list(self.shares)[:-1], []
-        for turn in range(REPLAYS if keys else 0):
-            draw = (sum(counts) * REPLAYS + turn) * 2654435761 >> 8
-            other = keys[-1 - draw % (len(keys) if turn % 2 else min(len(keys), RECENT))]
-            journal.append([other, *self._step(other, recall(other), targets)])
-        self._step(key, features, targets)
-        self.replayed[key] = journal
-        if len(self.replayed) > UNDOABLE:
-            del self.replayed[next(iter(self.replayed))]
+        self.limits[key] = round(limit * UNIT)
+        if any(self._step(key, features, aims)):
+            others = sorted(self.shares)[:-1]
+            self.replayed[key] = self._replay([others[-RECENT:], others], aims, recall)
+            self._step(key, features, aims)
+            if len(self.replayed) > UNDOABLE:
+                del self.replayed[next(iter(self.replayed))]
 
-    def unlearn(self, key: int, recall: Recall) -> None:
-        for other, *moved in reversed(self.replayed.pop(key, [])):
-            if other in self.shares:
-                limit, *shares = self.shares[other]
-                sign = 1 if limit > 0 else -1
-                back = [-sign * min(sign * a, sign * b) for a, b in zip(moved, shares, strict=True)]
-                self._move(other, recall(other), back)
+    def unlearn(self, key: int, aims: Targets, recall: Recall) -> None:
+        journal, limit = self.replayed.pop(key, None), self.limits.pop(key)
+        for other, *moved in reversed(journal or []):
+            if other in self.limits:
+                keep = min if self.limits[other] > 0 else max  # a share never changes sign
+                shares = self.shares.get(other, [0] * len(VIEWS))
+                self._move(other, recall(other), [-each for each in map(keep, moved, shares)])
         if key in self.shares:
-            self._move(key, recall(key), [-share for share in self.shares[key][1:]])
-            del self.shares[key]
+            self._move(key, recall(key), [-share for share in self.shares[key]])
+            if journal is None:
+                # Later mail like it may have needed no weight of its own until now.
+                alike = [other for other, each in self.limits.items() if each * limit > 0]
+                self._replay([alike[-RECENT:], alike, sorted(self.shares)], aims, recall)
 
-    def _step(self, key: int, features: Features, targets: Sequence[float]) -> list[int]:
-        limit, *shares = self.shares[key]
+    def _replay(self, pools: Sequence[list[int]], aims: Targets, recall: Recall) -> list[list[int]]:
+        """Draws from each pool in turn. The draws depend on nothing but the number held."""
+        journal = []
+        for turn in range(REPLAYS):
+            if pool := pools[turn % len(pools)]:
+                draw = (len(self.limits) * REPLAYS + turn) * 2654435761 >> 8
+                key = pool[-1 - draw % len(pool)]
+                journal.append([key, *self._step(key, recall(key), aims)])
+        return journal
+
+    def _step(self, key: int, features: Features, aims: Targets) -> list[int]:
+        """Gives one example the dual weights that suit the others best; returns the change."""
+        limit, shares = self.limits[key], self.shares.get(key, [0] * len(VIEWS))
         margins = self.margins(features.slots.astype(np.intp), features.bounds)
-        wanted = targets[limit > 0] - JOINT * sum(margins) / len(margins)
-        low, high = min(limit, 0), max(limit, 0)
-        moves, norms = [], _norms(features.bounds)
+        aim, norms = aims[limit > 0], _norms(features.bounds)
+        wanted = aim - JOINT * sum(margins) / len(margins)
+        moves = []
         for margin, share, norm in zip(margins, shares, norms, strict=True):
             dual = share * norm + (wanted - (1 - JOINT) * margin) * UNIT
-            moves.append(round(min(max(dual, low), high) / norm) - share)
-        size = abs(sum(map(mul, moves, norms))) / UNIT
-        if not any(shares) and size < HARD * min(abs(targets[limit > 0]), 1):
-            return [0, 0, 0]
+            moves.append(round(sorted((0, dual, limit))[1] / norm) - share)
+        if not any(shares) and abs(sum(map(mul, moves, norms))) < HARD * UNIT * min(abs(aim), 1):
+            return shares
         self._move(key, features, moves)
         return moves
 
@@ -90,8 +106,9 @@ class Svm:
         if any(moves):
             sizes = [b - a for a, b in pairwise(features.bounds)]
             np.add.at(self.weights, features.slots, np.array(moves, np.int16).repeat(sizes))
-            for view, move in enumerate(moves, 1):
-                self.shares[key][view] += move
+            old = self.shares.pop(key, [0] * len(VIEWS))
+            if any(new := [a + b for a, b in zip(old, moves, strict=True)]):
+                self.shares[key] = new
 
 
 def _norms(bounds: list[int]) -> list[float]:
