@@ -67,7 +67,7 @@ class Postfix:
         self.port, self.filter_port, self.return_port, self.sasl_port = (
             free_port() for _ in range(4)
         )
-        self.main = main + (ROOT / "plugins/postfix/main.cf").read_text()
+        self.main = main + (ROOT / "plugins/postfix/main.cf").read_text() * ("after" in plugin)
         self.master = master + (
             (ROOT / "plugins/postfix" / plugin)
             .read_text()

@@ -191,3 +191,16 @@ def test_outgoing_spam_is_logged_or_refused(outgoing, me, caplog, keys, code):
     assert smtp.data(mail("spam"))[0] == code
     assert "outgoing mail looks like spam" in caplog.text
     assert smtp.sendmail("me@home.example", me, mail("ham")) == {}
+
+
+@pytest.mark.parametrize("verified", [True, False])
+def test_the_incoming_proxy_says_starttls_to_a_next_hop_afar(
+    before_queue, tmp_path, monkeypatch, verified
+):
+    monkeypatch.setattr(Address, "local", verified)
+    keys = {"ca_file": str(before_queue.dovecot.cert)} if verified else {"domains": "home.example"}
+    with (
+        Running(tmp_path, "smtp", deliver=before_queue.urls["smtp"], **keys) as door,
+        Talk(door.port) as talk,
+    ):
+        assert talk.say("MAIL FROM:<>").startswith("250")  # without TLS it would be 530

@@ -105,7 +105,9 @@ def test_a_drag_changes_the_next_verdict_and_our_own_spam_teaches_nothing(tmp_pa
         until(lambda: "watching" in daemon.log)
         talk.send(ours := mail("spam"))
         talk.send(first := offer(1))
-        until(lambda: "kept as" in daemon.log)
+        user.deliver(last := mail("spam"))
+        until(lambda: user.where(last) == ["Junk"])
+        assert "kept as" not in daemon.log  # the watcher did not judge `first` again
         user.drag(first, "INBOX", "Junk")
         until(lambda: daemon.status()["profiles"]["default"]["spam"])
         talk.send(second := offer(2))

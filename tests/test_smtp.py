@@ -440,3 +440,12 @@ def test_a_failed_handshake_frees_its_place(start, tmp_path, caplog):
     talk.socket.sendall(b"this is not TLS\r\n")
     until(lambda: Talk(door.port, greet=False).greeting.startswith("220"))
     assert "ERROR" not in caplog.text
+
+
+@pytest.mark.parametrize(("trusted", "flag"), [("192.0.2.9", "NO"), ("192.0.2.1", "YES")])
+def test_only_our_own_server_can_vouch_for_a_sender(start, hop, from_afar, trusted, flag):
+    door, talk = start(domains="home.example", trusted_networks=trusted, authserv_id="mx.example")
+    door.engine.profile().sent(b"From: me@home.example\r\nTo: desk@spam.example\r\n\r\n")
+    proof = "Authentication-Results: mx.example; dkim=pass header.d=spam.example\n"
+    talk.send(mail("spam", headers=proof))
+    assert untagged(hop.mail[0])[0] == flag

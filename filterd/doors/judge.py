@@ -44,11 +44,10 @@ class Judge:
         self._busy: dict[int, float] = {}  # since when, by thread
         self._recent: OrderedDict[str, None] = OrderedDict()
         self._lock = threading.Lock()
-        self._watched: dict[str, list[str]] = {}  # the accounts' profiles, and whom they trust
+        self._watched: set[str] = set()  # the profiles of the accounts
 
     def configure(self, config: Config) -> None:
-        watched = {account.profile for account in config.accounts}
-        self._watched = {name: config.authserv_ids(name) for name in watched}
+        self._watched = {account.profile for account in config.accounts}
 
     async def tag(
         self,
@@ -59,10 +58,9 @@ class Judge:
         explain: bool = False,
     ) -> Tag:
         """Score incoming mail; log and record the decision. `explain` gets the reasons ready."""
-        ids = (*authserv_ids, *self._watched.get(profile, ()))
 
         def decide(mail_filter: Filter, message: Message) -> Tag:
-            verdict = mail_filter.score(message, authserv_ids=ids)
+            verdict = mail_filter.score(message, authserv_ids=authserv_ids)
             if verdict.label == "spam" and mail_filter.ledger.rescued(message.identity()):
                 verdict = replace(verdict, label="ham", score=0.0)
             if explain:

@@ -6,7 +6,7 @@ import time
 from filterd.errors import FilterdError
 from filterd.folders.context import Context
 from filterd.folders.meaning import delivered_anew, describe, keep_at, may_be_junked
-from filterd.folders.model import Role
+from filterd.folders.model import JUDGED, Role
 from filterd.mail import Message
 from filterd.store.copies import Copy, Todo
 from filterd.store.decisions import MAILBOX
@@ -50,7 +50,7 @@ def unread_twins(context: Context, copy: Copy) -> list[Copy]:
 
 
 def _verdict(context: Context, copy: Copy, message: Message) -> Verdict | None:
-    if not may_be_junked(copy, time.time()):
+    if not may_be_junked(copy, time.time()) or JUDGED in str(copy.key):
         return None
     try:
         return context.score(message)

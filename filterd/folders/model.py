@@ -9,6 +9,7 @@ from filterd.errors import FilterdError
 
 SEEN = 1
 VALUED = 2  # answered or flagged
+JUDGED = "-judged"  # in the name of a file that our SMTP door has scored and delivered
 
 
 class Role(StrEnum):

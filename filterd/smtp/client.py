@@ -29,7 +29,7 @@ class Route(NamedTuple):
     hostname: str
     """Our own."""
     tls: ssl.SSLContext | None
-    """If given, nothing is sent before TLS has been verified."""
+    """One that verifies is a must; one that does not is used if the server offers STARTTLS."""
 
 
 class Client:
@@ -103,7 +103,9 @@ class Client:
 
     async def _start_tls(self, tls: ssl.SSLContext) -> None:
         if "STARTTLS" not in self.extensions:
-            raise self._failed("it does not offer STARTTLS, and no password goes in the clear")
+            if tls.verify_mode == ssl.CERT_NONE:
+                return
+            raise self._failed("it does not offer STARTTLS, so nothing is sent to it")
         self._expect(await self.command("STARTTLS"), "STARTTLS")
         assert self._writer
         await self._writer.start_tls(tls, server_hostname=self._route.address.host)

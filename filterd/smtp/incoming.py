@@ -34,7 +34,8 @@ class IncomingDoor(SmtpDoor):
     def __init__(self, config: Config, judge: Judge) -> None:
         assert config.smtp
         self.settings, to = config.smtp, config.smtp.deliver
-        super().__init__(self.settings, judge, to, tls=to.scheme == "smtps")
+        verify = to.scheme == "smtps" or bool(self.settings.ca_file)
+        super().__init__(self.settings, judge, to, verify)
         self.profile = config.smtp_profile
         self.folders = config.smtp_account.folders if config.smtp_account else FolderNames()
         self.maildir = to.path if to.scheme == "maildir" else None
@@ -55,7 +56,7 @@ class Incoming(Proxy):
         super().__init__(door, door.settings, peer, open_now)
         self.door, self._settings = door, door.settings
         self._trusted = door.settings.trusts(peer)
-        self._may_forward = self._trusted or on_this_machine(peer)
+        self._from_our_server = self._trusted or on_this_machine(peer)
         self._forwarded: dict[str, str] = {}
         self._profile = door.profile
 
@@ -63,12 +64,12 @@ class Incoming(Proxy):
         if not self.door.maildir:
             await self.reach_hop()
         offers = ["8BITMIME", "SMTPUTF8", *({"DSN"} & self.hop.extensions.keys())]
-        return [*offers, " ".join(("XFORWARD", *XFORWARD))] if self._may_forward else offers
+        return [*offers, " ".join(("XFORWARD", *XFORWARD))] if self._from_our_server else offers
 
     @syntax("XFORWARD attribute=value ...")
     async def smtp_XFORWARD(self, arg: str | None) -> None:
         found = [_ATTRIBUTE.fullmatch(word) for word in (arg or "").split()]
-        if not self._may_forward:
+        if not self._from_our_server:
             await self.push("550 5.7.0 Your address is not in trusted_networks")
         elif self.sender is not None:
             await self.push("503 5.5.1 A message has been begun already")
@@ -121,14 +122,17 @@ class Incoming(Proxy):
     async def deliver(self, content: Content) -> Reply:
         self._forwarded = {}
         settings = self._settings
-        tag = await self.judge.tag(content, self._profile, self.door.name, settings.authserv_id)
+        # Mail from a stranger has passed no server of ours that could have checked it.
+        authserv_ids = settings.authserv_id if self._from_our_server else ()
+        tag = await self.judge.tag(content, self._profile, self.door.name, authserv_ids)
         limit = settings.reject_above
         if tag.spam and tag.verdict and limit is not None and tag.verdict.score > limit:
             log.info("smtp: rejected the spam from <%s>", self.sender)
             raise RefusalError(550, "5.7.1 Rejected as spam")
         parts = await self.judge.aside(content, lambda: tagged(content, tag))
         if root := self.door.maildir:
-            await asyncio.to_thread(maildir.deliver, root, self.door.folders, parts, tag.spam)
+            folders, final = self.door.folders, bool(tag.verdict) and not self.judge.dry_run
+            await asyncio.to_thread(maildir.deliver, root, folders, parts, tag.spam, final)
             return OK
         return await self.hop.send(parts)
 

@@ -9,7 +9,7 @@ from filterd.config.accounts import FolderNames
 from filterd.errors import FilterdError
 from filterd.files import hand_over, sync_folder
 from filterd.folders.maildir import Maildir, fresh_name
-from filterd.folders.model import RefusedError, Role
+from filterd.folders.model import JUDGED, RefusedError, Role
 from filterd.folders.roles import INBOX, assign
 
 log = logging.getLogger(__name__)
@@ -31,10 +31,13 @@ def create(root: Path) -> None:
 
 
 def deliver(
-    root: Path, names: FolderNames, parts: Iterable[bytes | memoryview], spam: bool
+    root: Path, names: FolderNames, parts: Iterable[bytes | memoryview], spam: bool, final: bool
 ) -> None:
-    """A crash before the rename leaves a file in tmp; one after it, a message sent again."""
-    folder, name = _folder(root, names, spam), fresh_name()
+    """If the verdict is `final`, the file's name tells a watcher not to score it again.
+
+    A crash before the rename leaves a file in tmp; one after it, a message that is sent again.
+    """
+    folder, name = _folder(root, names, spam), fresh_name() + JUDGED * final
     draft = folder / "tmp" / name
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:

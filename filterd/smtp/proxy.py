@@ -60,12 +60,14 @@ class SmtpDoor:
 
     name: str
 
-    def __init__(self, settings: Smtp | Submission, judge: Judge, to: Address, tls: bool) -> None:
+    def __init__(
+        self, settings: Smtp | Submission, judge: Judge, to: Address, verify: bool
+    ) -> None:
         self.judge, self.hostname = judge, socket.gethostname()
         self.tls = None
         try:
             key = "`ca_file`"
-            verified = ssl.create_default_context(cafile=settings.ca_file) if tls else None
+            onward = ssl.create_default_context(cafile=settings.ca_file) if verify else None
             if settings.tls_cert:
                 key = "`tls_cert` and `tls_key`"
                 self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -75,7 +77,10 @@ class SmtpDoor:
                 f"{self.name}: cannot use {key} ({error.strerror}); name readable PEM files"
                 " that need no passphrase"
             ) from None
-        self.route = Route(to, self.hostname, verified)
+        if not (onward or to.local):  # as mail servers do: unverified TLS is better than none
+            onward = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            onward.check_hostname, onward.verify_mode = False, ssl.CERT_NONE
+        self.route = Route(to, self.hostname, onward)
 
     def refusal(self, peer: str, full: bool) -> bytes | None:
         return b"421 4.3.2 Too many connections; try again later\r\n" if full else None

@@ -32,7 +32,7 @@ class SubmissionDoor(SmtpDoor):
     name = "submission"
 
     def __init__(self, settings: Submission, judge: Judge) -> None:
-        super().__init__(settings, judge, settings.upstream, tls=True)
+        super().__init__(settings, judge, settings.upstream, verify=True)
         self.settings = settings
 
     def connect(self, peer: str, open_now: set[Connection]) -> asyncio.BaseProtocol:

@@ -73,7 +73,8 @@ def system_unit(path: Path, run_as: str | None = None) -> Unit:
     if config.smtp and config.smtp.deliver.scheme == "lmtp" and config.smtp.deliver.path:
         visible.add(config.smtp.deliver.path.parent)
     sockets = [door.listen.path.parent for door in config.doors if door.listen.path]
-    writable = {config.state, *maildirs, *sockets} - {SYSTEM_STATE, Path("/run/filterd")}
+    tokens = [each.oauth.token_file.parent for each in config.accounts if each.oauth]
+    writable = {config.state, *maildirs, *sockets, *tokens} - {SYSTEM_STATE, Path("/run/filterd")}
 
     lines = _environment(variables | _own_variables("PYTHONPATH"))
     for folder in sorted(filter(_hidden, visible - writable)):
