@@ -94,7 +94,8 @@ class Daemon:
 
 def run(path: Path | None, signals: Signals, dry_run: bool = False) -> None:
     notifier, config = Notifier(), load(path)
-    with Engine(config.state, config.rules, config.caution) as engine, lock.exclusive(engine.state):
+    engine = Engine(config.state, config.rules, config.caution, config.database)
+    with engine, lock.exclusive(engine.state):
         engine.database.check()
         clear_reports(engine.database)
         daemon = Daemon(engine, dry_run)

@@ -48,7 +48,7 @@ def examine(path: Path | None) -> Iterator[Finding]:
     except FilterdError as error:
         yield Finding("rules", "failed", str(error))
     try:
-        with Engine(config.state) as engine:
+        with Engine(config.state, database=config.database) as engine:
             yield from _store(config, engine)
             yield from _daemon(config, engine)
     except FilterdError as error:
@@ -92,7 +92,7 @@ def _daemon(config: Config, engine: Engine) -> Iterator[Finding]:
     said = reports(engine.database)
     for account in config.accounts:
         topic, report = f"{account.name}: learning", said.pop(f"account {account.name}", None)
-        silent = time.time() - (Lease(engine.state, account.name).last_beat() or 0)
+        silent = time.time() - (Lease(engine, account.name).last_beat() or 0)
         waiting = Copies(engine.database, account.name).waiting(*LESSONS)
         if report is None:
             yield Finding(topic, "failed", f"the daemon does not watch this account; {RESTART}")

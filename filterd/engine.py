@@ -19,7 +19,7 @@ from filterd.learn.features import Features, extract
 from filterd.learn.model import Hits, Model
 from filterd.mail import Message, parse
 from filterd.rules import Rule, RuleBook
-from filterd.store.database import Database
+from filterd.store.database import open_database
 from filterd.store.decisions import Decisions
 from filterd.store.ledger import Ledger
 from filterd.store.senders import Kind, Senders
@@ -38,11 +38,15 @@ class Engine:
     """What all profiles share: the state folder, the rules and the settings."""
 
     def __init__(
-        self, state: str | os.PathLike[str], rules: Sequence[Path] = (), caution: str = "normal"
+        self,
+        state: str | os.PathLike[str],
+        rules: Sequence[Path] = (),
+        caution: str = "normal",
+        database: str | None = None,
     ) -> None:
         self.state, self.caution = Path(state).expanduser(), caution
         self.rules = RuleBook(rules)
-        self.database = Database(self.state)
+        self.database = open_database(self.state, database)
         self._filters: dict[str, Filter] = {}
         self._lock = threading.Lock()
 
@@ -107,9 +111,10 @@ class Filter:
         profile: str = "default",
         rules: Iterable[str | os.PathLike[str]] = (),
         caution: str = "normal",
+        database: str | None = None,
     ) -> Filter:
         """A profile with the shipped rules, and those in the files named by `rules`."""
-        return Engine(state_dir, [Path(path) for path in rules], caution).profile(profile)
+        return Engine(state_dir, list(map(Path, rules)), caution, database).profile(profile)
 
     def score(self, raw: Mail, *, authserv_ids: Collection[str] = ()) -> Verdict:
         """No side effects. `authserv_ids` are the servers whose Authentication-Results count."""

@@ -11,3 +11,7 @@ class ConfigError(FilterdError):
 
 class StoreError(FilterdError):
     """The database cannot be read or written."""
+
+
+class AwayError(StoreError):
+    """The database server cannot be reached for now."""

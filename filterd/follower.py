@@ -62,7 +62,7 @@ class Follower:
                     raise
                 if position.erased == erased:
                     raise StoreError(
-                        f"{self._ledger.database.path}: an excerpt is missing"
+                        f"{self._ledger.database.name}: an excerpt is missing"
                     ) from None
         if self._applied >= self._save_at:
             self.save()

@@ -51,7 +51,7 @@ def opened(path: Path | None) -> Iterator[tuple[Config, Engine]]:
     from filterd.engine import Engine
 
     config = load(path)
-    with Engine(config.state, config.rules, config.caution) as engine:
+    with Engine(config.state, config.rules, config.caution, config.database) as engine:
         yield config, engine
 
 

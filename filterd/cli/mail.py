@@ -93,7 +93,7 @@ class Mail:
         """Without the user's rules: one of those may be the broken file under test."""
         from filterd.engine import Engine
 
-        with Engine(self.config.state) as engine:
+        with Engine(self.config.state, database=self.config.database) as engine:
             yield pick_profile(self.config, engine, self.profile)
 
 

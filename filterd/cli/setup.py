@@ -99,7 +99,7 @@ def setup(
         account = Wizard(wishes, enrolment, say, _ask if asking else None).sign_in()
         settings = enrolment.config
         with (
-            Engine(settings.state, settings.rules, settings.caution) as engine,
+            Engine(settings.state, settings.rules, settings.caution, settings.database) as engine,
             _learning_bar() as (advance, finish),
             visit(account, engine, advance) as visiting,
         ):

@@ -17,7 +17,8 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     from filterd.rules import RuleBook
 
     settings = load(config)
-    with Engine(settings.state) as engine:  # a broken rules file is news to give, not to die of
+    # A broken rules file is news to give, not to die of.
+    with Engine(settings.state, database=settings.database) as engine:
         facts = gather(settings, engine)
     try:
         facts["rules"] = {"count": len(RuleBook(settings.rules).current.rules), "error": None}

@@ -17,6 +17,7 @@ SYSTEM_STATE = Path("/var/lib/filterd")
 
 class Config(Section):
     state: ConfigPath = Field(default_factory=lambda: user_state_path("filterd"))
+    database: str | None = Field(default=None, repr=False)  # it may hold a password
     rules: Annotated[tuple[ConfigPath, ...], OneOrMany] = ()
     caution: Annotated[Literal["low", "normal", "high"], AnyCase] = "normal"
     accounts: Annotated[tuple[Account, ...], OneOrMany] = ()
@@ -31,6 +32,13 @@ class Config(Section):
         if (info.context or {}).get("folder") == SYSTEM_CONFIG.parent:
             return {"state": SYSTEM_STATE, **keys}
         return keys
+
+    @field_validator("database")
+    @classmethod
+    def _postgresql(cls, url: str | None) -> str | None:
+        if url and not url.startswith(("postgresql://", "postgres://")):
+            raise ValueError("use postgresql://USER@HOST/NAME, or leave it out for SQLite")
+        return url
 
     @field_validator("accounts")
     @classmethod

@@ -44,7 +44,7 @@ def visit(
     """With no daemon this catches up as the daemon would, but files no spam by itself."""
     mailbox = mailbox_for(account)
     reconciler = Reconciler(account, engine.profile(account.profile), mailbox, REQUESTED, progress)
-    with Lease(engine.state, account.name).attempt() as in_charge, closing(mailbox):
+    with Lease(engine, account.name).attempt() as in_charge, closing(mailbox):
         mailbox.open()
         visiting = Visit(reconciler, in_charge)
         if in_charge:

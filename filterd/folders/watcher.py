@@ -40,7 +40,7 @@ class AccountWatcher(threading.Thread):
         super().__init__(name=f"account {account.name}", daemon=True)
         self._health = Health(engine.database, self.name)
         self._mailbox, allowed = mailbox_for(account), () if dry_run else EVERY_REASON
-        self._lease = Lease(engine.state, account.name)
+        self._lease = Lease(engine, account.name)
         self._reconciler = Reconciler(
             account, engine.profile(account.profile), self._mailbox, allowed, self._progress
         )

@@ -148,7 +148,7 @@ class Copies:
 
     def of(self, identity: str) -> list[Copy]:
         """Those that have left, too."""
-        return self._select("identity = ?", identity)
+        return sorted(self._select("identity = ?", identity), key=attrgetter("id"))
 
     def arrived_with(self, copy: Copy, any_size: bool) -> list[Copy]:
         """The other copies that were delivered at the same moment."""
@@ -163,7 +163,7 @@ class Copies:
 
     def halves(self) -> list[Copy]:
         """The comings and goings that have not been matched into moves."""
-        return self._select("tick IS NOT NULL")
+        return sorted(self._select("tick IS NOT NULL"), key=attrgetter("tick", "id"))
 
     def kept(self) -> list[Copy]:
         return self._select("keep_at <= ? AND key IS NOT NULL AND todo IS NULL", time.time())

@@ -1,145 +1,97 @@
-"""The connection: migrations, transactions, and errors in a user's words.
+"""What the store asks of a database, be it SQLite or PostgreSQL.
 
-Threads and processes may share one database. A reader never waits for a writer.
+The SQL is what both understand, with `?` for each value and 0 or 1 for a truth. Threads and
+processes may share one database, and a reader never waits for a writer. A failure is a StoreError.
 """
 
-import fcntl
-import os
-import sqlite3
-import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 from filterd.errors import StoreError
-from filterd.files import hand_over
-from filterd.store.schema import MIGRATIONS
 
 BUSY_SECONDS = 30  # far longer than any transaction of ours
 Values = Sequence[object]
 Row = tuple[Any, ...]
 
 
-class Database:
-    def __init__(self, state: Path) -> None:
-        self.path = state / "filterd.db"
-        self._write_lock, self._read_lock = threading.RLock(), threading.Lock()
-        self._writing: int | None = None  # the thread that is inside a transaction
-        try:
-            state.mkdir(parents=True, exist_ok=True, mode=0o700)
-            if not self.path.exists():
-                state.chmod(0o700)
-                self.path.touch(0o600)
-                hand_over(self.path, state)
-        except OSError as error:
-            raise StoreError(
-                f"cannot use {state} as the state folder: {error.strerror};"
-                " set `state` in the config to a folder of your own"
-            ) from None
-        with ExitStack() as self._connections:
-            try:
-                self._writer, self._reader = self._connect(), self._connect()
-                self._migrate()
-            except sqlite3.Error as error:
-                raise self._error(error) from error
-            self._connections = self._connections.pop_all()
+class Database(ABC):
+    name: str
+    """Where it is, for messages. It holds no password."""
+    node = ""
+    """What this machine and state folder are called, if others may share the database."""
 
-    def close(self) -> None:
-        with self._write_lock, self._read_lock:
-            self._connections.close()
-
-    def expendable(self) -> None:
-        """Stop waiting for the disk: this database will be thrown away."""
-        self._writer.execute("PRAGMA synchronous = OFF")
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[None]:
         """All or nothing, and on disk when the outermost block ends."""
-        with self._write_lock:
-            if self._writing:
-                yield
-                return
-            try:
-                self._writer.execute("BEGIN IMMEDIATE")
-                self._writing = threading.get_ident()
-                yield
-                self._writer.execute("COMMIT")
-            except sqlite3.Error as error:
-                raise self._error(error) from error
-            finally:
-                if self._writing:
-                    self._writing = None
-                    self._writer.rollback()
 
-    def write(self, sql: str, values: Values = ()) -> list[Row]:
-        with self.transaction():
-            return self._writer.execute(sql, values).fetchall()
+    @abstractmethod
+    def write(self, sql: str, values: Values = ()) -> list[Row]: ...
 
-    def write_many(self, sql: str, rows: Iterable[Values]) -> None:
-        if rows := list(rows):
-            with self.transaction():
-                self._writer.executemany(sql, rows)
+    @abstractmethod
+    def write_many(self, sql: str, rows: Iterable[Values]) -> None: ...
 
+    @abstractmethod
     def read(self, sql: str, values: Values = ()) -> list[Row]:
         """Inside a transaction, this sees what the transaction has written."""
-        if self._writing == threading.get_ident():
-            return self._writer.execute(sql, values).fetchall()
-        return self.read_committed(sql, values)
 
-    def read_committed(self, sql: str, values: Values = ()) -> list[Row]:
-        try:
-            with self._read_lock:
-                return self._reader.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
-            raise self._error(error) from error
+    @abstractmethod
+    def read_committed(self, sql: str, values: Values = ()) -> list[Row]: ...
 
+    @abstractmethod
     def check(self) -> None:
-        """Raises StoreError unless every page is sound and the file can be written."""
-        (verdict,), *_ = self.read("PRAGMA quick_check(1)")
-        if verdict != "ok":
-            raise self._error(sqlite3.DatabaseError("it is damaged"))
-        self.write("UPDATE health SET since = since")
+        """Raises StoreError unless it is sound and can be written."""
 
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        self._connections.callback(connection.close)
-        return connection
+    @abstractmethod
+    def close(self) -> None: ...
 
-    def _version(self) -> int:
-        version: int = self.read("PRAGMA user_version")[0][0]
-        if version > len(MIGRATIONS):
-            raise StoreError(f"{self.path} was written by a newer filterd; upgrade filterd")
-        return version
+    @abstractmethod
+    def expendable(self) -> None:
+        """Stop waiting for the disk: this database will be thrown away."""
 
-    def _migrate(self) -> None:
-        version = self._version()  # before anything is written to a file that we may refuse
-        self._writer.execute("PRAGMA synchronous = FULL")
-        self._writer.execute("PRAGMA secure_delete = ON")  # forgotten mail leaves the disk
-        self._writer.execute(f"PRAGMA journal_size_limit = {16 << 20}")
-        if version == len(MIGRATIONS):
-            return
-        with _locked(self.path.parent):  # SQLite does not wait its turn to change the journal mode
-            self._writer.execute("PRAGMA journal_mode = WAL")
-        with self.transaction():
-            for step in MIGRATIONS[self._version() :]:
-                for statement in step:
-                    self.write(statement)
-            self.write(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    @abstractmethod
+    def hold(self, name: str) -> AbstractContextManager[bool]:
+        """Whether this thread has the lock of that name, for the length of the block. It does not
+        wait. If the lock is lost, the thread's `read` and `write` fail until the block ends."""
 
-    def _error(self, error: sqlite3.Error) -> StoreError:
-        damaged = type(error) is sqlite3.DatabaseError
-        advice = "; restore it from a backup, or move it away to start afresh" if damaged else ""
-        return StoreError(f"{self.path}: {error}{advice}")
+    def lost(self) -> bool:
+        """Whether this thread has lost the lock that it was given."""
+        return False
+
+    def nodes(self) -> list[str]:
+        """Those whose daemon is running, if the database is shared."""
+        return []
+
+    def changing(self, profile: str) -> AbstractContextManager[None]:
+        """A transaction in which nobody else changes this profile, so that its lessons are
+        committed in the order of their numbers."""
+        return self.transaction()
+
+
+def open_database(state: Path, url: str | None = None) -> Database:
+    if url is None:
+        from filterd.store.sqlite import Sqlite
+
+        return Sqlite(state)
+    try:
+        from filterd.store.postgres import Postgres
+    except ImportError as error:
+        raise StoreError(
+            "`database` needs the PostgreSQL driver: pip install 'filterd[postgresql]'"
+        ) from error
+    return Postgres(state, url)
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
+def preparing(state: Path) -> Iterator[None]:
+    """Makes the state folder, for the block to fill."""
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        state.mkdir(parents=True, exist_ok=True, mode=0o700)
         yield
-    finally:
-        os.close(descriptor)
+    except OSError as error:
+        raise StoreError(
+            f"cannot use {state} as the state folder: {error.strerror};"
+            " set `state` in the config to a folder of your own"
+        ) from None

@@ -35,9 +35,9 @@ class Health:
             return
         try:
             self._database.write(
-                "INSERT INTO health VALUES (?, ?, ?, ?) ON CONFLICT (worker) DO UPDATE"
+                "INSERT INTO health VALUES (?, ?, ?, ?, ?) ON CONFLICT (worker, node) DO UPDATE"
                 " SET state = excluded.state, detail = excluded.detail, since = excluded.since",
-                (self.worker, state, detail, time.time()),
+                (self._database.node, self.worker, state, detail, time.time()),
             )
         except StoreError:
             return  # the trouble being reported may be the store itself; the log has it

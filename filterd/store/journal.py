@@ -82,10 +82,10 @@ class Journal:
         return self._select("state = ? ORDER BY id", state)
 
     def of(self, identity: str | None, *states: State) -> list[Move]:
-        return [move for move in self._select("identity = ?", identity) if move.state in states]
+        return sorted(it for it in self._select("identity = ?", identity) if it.state in states)
 
     def following(self, cause: str) -> list[Move]:
-        return self._select("cause = ?", cause)
+        return sorted(self._select("cause = ?", cause))
 
     def thrown_back_run(self, settled: float) -> list[Move]:
         """Those thrown back since the last move that had stayed put by the clock time `settled`."""
@@ -93,7 +93,7 @@ class Journal:
             "state = ? AND tick < ? ORDER BY id DESC LIMIT 1", State.DONE, settled
         )
         return self._select(
-            "state = ? AND id > ?", State.THROWN_BACK, stayed[0].id if stayed else 0
+            "state = ? AND id > ? ORDER BY id", State.THROWN_BACK, stayed[0].id if stayed else 0
         )
 
     def prune(self) -> None:

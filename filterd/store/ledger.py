@@ -6,8 +6,10 @@ one back first, and a weak label never replaces one that the user gave.
 
 import secrets
 import time
+from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple
 
+from filterd.errors import AwayError
 from filterd.mail import Message
 from filterd.store.database import Database
 
@@ -44,11 +46,20 @@ _LESSONS = f"SELECT {', '.join(Lesson._fields)} FROM lessons WHERE profile = ?"
 class Ledger:
     def __init__(self, database: Database, profile: str) -> None:
         self.database, self.profile = database, profile
-        if not database.read("SELECT 1 FROM profiles WHERE name = ?", (profile,)):
-            database.write(
+        self._registered = False
+        with suppress(AwayError):
+            self.register()
+
+    def register(self) -> None:
+        """Gives the profile its row, unless that is known to be done."""
+        if self._registered:
+            return
+        if not self.database.read("SELECT 1 FROM profiles WHERE name = ?", (self.profile,)):
+            self.database.write(
                 "INSERT INTO profiles (name, token) VALUES (?, ?) ON CONFLICT DO NOTHING",
-                (profile, secrets.token_hex(8)),
+                (self.profile, secrets.token_hex(8)),
             )
+        self._registered = True
 
     def add(
         self, identity: str, excerpt: bytes | None, spam: bool, *, weak: bool, source: str
@@ -56,7 +67,7 @@ class Ledger:
         """Returns whether this changed anything. `excerpt` comes from `Message.pack`; with
         None the label is on record, but is no example."""
         label = "spam" if spam else "ham"
-        with self.database.transaction():
+        with self._changing():
             old = self.label(identity)
             if old and weak and not old.weak:
                 return False
@@ -68,7 +79,7 @@ class Ledger:
     def revert(self, lesson: Lesson, source: str) -> bool:
         """Give a message the label that it had before `lesson`. False if that needs an excerpt
         which has been erased."""
-        with self.database.transaction():
+        with self._changing():
             if lesson.was is None:
                 self.remove(lesson.identity, source)
                 return True
@@ -81,7 +92,7 @@ class Ledger:
 
     def remove(self, identity: str, source: str) -> bool:
         """Take back a message's label. False if it had none."""
-        with self.database.transaction():
+        with self._changing():
             if old := self.label(identity):
                 self._append(identity, None, False, source, old)
         return old is not None
@@ -121,6 +132,7 @@ class Ledger:
         return {"ham": 0, "spam": 0} | dict(rows)
 
     def position(self) -> Position:
+        self.register()
         sql = "SELECT head, erased, senders, token FROM profiles WHERE name = ?"
         return Position(*self.database.read_committed(sql, (self.profile,))[0])
 
@@ -142,17 +154,18 @@ class Ledger:
         for label, count in self.counts().items():
             if count <= MAX_EXAMPLES:
                 continue
-            with self.database.transaction():
+            with self._changing():
+                excess = max(self.counts()[label] - MAX_EXAMPLES, 0)  # another may have been first
                 rows = self.database.read(
                     f"{_LESSONS} AND held = 1 AND label = ? ORDER BY seq + ? * (1 - weak) LIMIT ?",
-                    (self.profile, label, MAX_EXAMPLES, count - MAX_EXAMPLES),
+                    (self.profile, label, MAX_EXAMPLES, excess),
                 )
                 for old in map(Lesson._make, rows):
                     self._append(old.identity, None, True, "retention", old, keep=not old.weak)
 
     def erase(self, upto: int) -> None:
         """Delete the excerpts taken back by `upto`, once a model that far along is on disk."""
-        with self.database.transaction():
+        with self._changing():
             rows = self.database.read(
                 "SELECT seq, undoes FROM lessons WHERE profile = ? AND undoes IS NOT NULL"
                 " AND seq > (SELECT erased FROM profiles WHERE name = ?) AND seq <= ? ORDER BY seq",
@@ -173,6 +186,10 @@ class Ledger:
                 " WHERE excerpts.profile = lessons.profile AND excerpts.seq = lessons.seq)",
                 (self.profile, rows[-1][0]),
             )
+
+    def _changing(self) -> AbstractContextManager[None]:
+        self.register()
+        return self.database.changing(self.profile)
 
     def _append(
         self,

@@ -120,12 +120,23 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX moves_state ON moves (account, state, id)",
         "CREATE INDEX moves_identity ON moves (account, identity)",
         "CREATE INDEX moves_cause ON moves (account, cause) WHERE cause IS NOT NULL",
-        # What the daemon last said of each of its workers.
+        # What each daemon last said of each of its workers.
         """CREATE TABLE health (
-            worker TEXT PRIMARY KEY,
+            node TEXT NOT NULL,
+            worker TEXT NOT NULL,
             state TEXT NOT NULL,
             detail TEXT NOT NULL,
-            since REAL NOT NULL
+            since REAL NOT NULL,
+            PRIMARY KEY (worker, node)
+        )""",
+        # A shared database holds these two, which are otherwise files in the state folder.
+        "CREATE TABLE beats (account TEXT PRIMARY KEY, at REAL NOT NULL)",
+        """CREATE TABLE checkpoints (
+            profile TEXT NOT NULL,
+            version INTEGER NOT NULL,  -- of the learner
+            seq INTEGER NOT NULL,
+            model BLOB NOT NULL,
+            PRIMARY KEY (profile)
         )""",
     ),
 )

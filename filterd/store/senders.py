@@ -9,6 +9,8 @@ from enum import StrEnum
 from filterd.errors import ConfigError
 from filterd.store.database import Database
 
+LONGEST = 600  # characters: twice the longest address, and what PostgreSQL can index
+
 
 class Kind(StrEnum):
     CORRESPONDENT = "correspondent"
@@ -27,7 +29,11 @@ class Senders:
         self._change(
             "INSERT INTO senders VALUES (?, ?, ?, ?)"
             " ON CONFLICT (profile, kind, value) DO UPDATE SET at = excluded.at",
-            [(self.profile, kind, value, now) for kind, value in entries if value],
+            [
+                (self.profile, kind, value, now)
+                for kind, value in entries
+                if 0 < len(value) <= LONGEST
+            ],
         )
 
     def remove(self, entries: Iterable[tuple[Kind, str]]) -> None:
@@ -39,7 +45,7 @@ class Senders:
     def put_on(self, kind: Kind, values: Collection[str]) -> None:
         """On the allow or the block list, and so off the other."""
         other = Kind.BLOCK if kind is Kind.ALLOW else Kind.ALLOW
-        with self.database.transaction():
+        with self.database.changing(self.profile):
             self.remove((other, value) for value in values)
             self.add((kind, value) for value in values)
 
@@ -51,7 +57,7 @@ class Senders:
         return known
 
     def _change(self, sql: str, rows: Iterable[tuple[object, ...]]) -> None:
-        with self.database.transaction():
+        with self.database.changing(self.profile):
             self.database.write_many(sql, rows)
             self.database.write(
                 "UPDATE profiles SET senders = senders + 1 WHERE name = ?", (self.profile,)
