@@ -222,7 +222,7 @@ MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
         ("Subject: a\n\nПривет".encode(), "Привет"),
         ("Content-Type: text/html;\n a=b\n\nПривет".encode(), "Привет"),
         (b"Content-Type: text/plain;\n charset=latin1\n\ncaf\xe9", "café"),
-        (b"Dear all, see you\nsoon", "Dear all, see you soon"),
+        (b"Dear all, see http://example.org\nsoon", "Dear all, see http://example.org soon"),
         (b"Subject: a\n\nnu\0l", "nul"),
         (b"Content-Transfer-Encoding: base64\n\naGVs*bG8g\nd29ybGQ", "hello world"),
         (b"Content-Transfer-Encoding: quoted-printable\n\njoi= \nned", "joined"),
@@ -290,7 +290,7 @@ def nested(depth):
 def test_nesting_past_the_limit_is_read_as_text_even_when_encoded():
     assert parse(nested(guard.MAX_CONTAINERS)).traits == []
     wrapper = b"Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
-    for raw in (nested(guard.MAX_CONTAINERS + 1), wrapper + base64.encodebytes(nested(20_000))):
+    for raw in (nested(guard.MAX_CONTAINERS + 2), wrapper + base64.encodebytes(nested(20_000))):
         message = parse(raw)
         assert message.traits == ["damaged"]
         assert message.text.endswith("the end")

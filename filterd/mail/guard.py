@@ -6,28 +6,23 @@ a flaw that mail clients forgive, which would let a sender hide that part from t
 """
 
 import re
-from collections import Counter
 from functools import lru_cache
-
-from filterd.mail.message import ESSENTIAL, MAX_HEADER
 
 MAX_LINES = 250_000  # 16 MB of base64 has 220,000
 MAX_WORDS = 200  # encoded words in one header
-MAX_OTHER_HEADERS = 250_000  # bytes of those that are not essential
 MAX_PART_HEADERS = 300_000  # bytes of Content-* headers, over all parts
 MAX_CONTAINERS = 100  # multipart parts, and so levels of nesting
 MAX_SEARCHED = 128 << 20  # containers times bytes
 MAX_MENDED = 1 << 20  # bytes in which 8-bit text is looked after
 
 DELIMITER = rb"--[^\s>]"
-VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
-_FIELD = re.compile(rb"\n([^\n:]{0,200}+):" + VALUE)
+_VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
 _CONTENT = re.compile(
-    rb"\n(?i:(content-(?:type|transfer-encoding|disposition|id)))[ \t]*+:(%b)" % VALUE
+    rb"\n(?i:(content-(?:type|transfer-encoding|disposition|id)))[ \t]*+:(%b)" % _VALUE
 )
 _LINES = re.compile(rb"(?:[^\n]*+\n){%d}+" % MAX_LINES)
 _WORD = re.compile(
-    rb"""=\?(?:(?<=[\s"(]..)()|)[\w*-]{1,40}+\?[bBqQ]\?[^?\n]*+\?=(?:(?=[\s")]|\Z)()|)"""
+    rb"""=\?(?:(?<![^\s"(]..)()|)[\w*-]{1,40}+\?[bBqQ]\?[^?\n]*+\?=(?:(?=[\s")]|\Z)()|)"""
 )
 _ESCAPES = [chr(code) if code < 128 else f"={code:X}" for code in range(256)]
 _KIND = re.compile(
@@ -38,7 +33,6 @@ _QUOTED_PRINTABLE = re.compile(
     rb"(: quoted-printable(?:\n[^\n]++)*+)((?:\n(?!%b)[^\n]*+)*+)" % DELIMITER
 )
 _ENCODING = re.compile(rb"base64|quoted-printable", re.I)
-_QUOTED = re.compile(rb'"[^"]*+"')
 # The web's table of charsets turns all text in these into one replacement character.
 _REFUSED_CHARSET = re.compile(rb"iso-?2022-?(?:kr|cn)|hz-gb-2312|(?<=[\"=])replacement", re.I)
 
@@ -58,7 +52,7 @@ def guarded(data: bytes) -> tuple[bytes, list[bytes], bool]:
         if room < 0:
             pieces, rest = pieces[:at], b" ".join([*pieces[at:], rest])
             break
-        mend = _usual_header if len(value) < 60 else _header
+        mend = _usual_header if len(value) < 200 else _header
         pieces[at], (pieces[at + 1], kind, readable) = b"\n" + name, mend(name, value)
         sound &= readable
         if kind:
@@ -71,21 +65,9 @@ def guarded(data: bytes) -> tuple[bytes, list[bytes], bool]:
     return b"".join(pieces), kinds, sound
 
 
-def bounded_head(head: bytes) -> bytes:
-    """Filler crowds out only the headers that are not essential."""
-    kept, room, used = [], MAX_OTHER_HEADERS, Counter[str]()
-    for _, field in zip(range(MAX_LINES // 2), _FIELD.finditer(head), strict=False):
-        name = field[1].lower().rstrip().decode("latin-1")
-        if (room > 0 or name in ESSENTIAL) and used[name] < MAX_HEADER:
-            kept.append(_few_words(field[0][: MAX_HEADER - used[name]]))
-            used[name] += len(kept[-1])
-            room -= len(kept[-1])
-    return b"".join(kept)
-
-
-def with_mended_words(head: bytes) -> bytes:
+def with_mended_words(value: bytes) -> bytes:
     """Clients forgive an encoded word that touches its neighbour, or that holds 8-bit text."""
-    return _WORD.sub(_word, head)
+    return _WORD.sub(_word, _few_words(value))
 
 
 def with_8_bit_text(data: bytes) -> bytes:
@@ -119,7 +101,9 @@ def _header(name: bytes, value: bytes) -> tuple[bytes, bytes, bool]:
             True,
         )
     # The library ends a file name or a boundary at a semicolon, even between quotes.
-    mended = _QUOTED.sub(lambda quoted: quoted[0].replace(b";", b","), value)
+    pieces = value.split(b'"')
+    pieces[1::2] = [quoted.replace(b";", b",") for quoted in pieces[1::2]]
+    mended = b'"'.join(pieces)
     readable = True
     if name == b"content-type" and (declared := _KIND.match(mended)):
         written, rest = declared[1] or b"text/plain", mended[declared.end() :]
@@ -136,5 +120,7 @@ _usual_header = lru_cache(512)(_header)
 
 
 def _few_words(field: bytes) -> bytes:
+    if len(field) < 2 * MAX_WORDS:
+        return field
     *first, rest = field.split(b"=?", MAX_WORDS)
-    return b"=?".join([*first, rest.replace(b"=?", b"= ?")]) if first else field
+    return b"=?".join([*first, rest.replace(b"=?", b"= ?")])

@@ -21,12 +21,12 @@ PREVIEW = 400  # letters of hidden text that honest mail uses for a preview line
 # Each match gives a tag's name and its attributes, or a comment or an element that shows no text.
 _TAG = re.compile(
     r"""<(?:
-        (?!(?i:s(?:cript|tyle)|title)[\s/>]) (/?[a-zA-Z][^\s/>]{0,40}+)
-            (?:>|([^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+)>?)
+        (/?+[a-zA-Z][^ \t\n\r\f/>]{0,40}+) (?<!<(?i:style|title)) (?<!<(?i:script))
+            (?:>|([^>=]*+(?:=(?:"[^"]*+"|\s*+(?:"[^"]*+"|'[^']*+'|))[^>=]*+)*+)>?)
       | (!--(?:-?>|.*?(?:--!?>|\Z)) | [!?/][^>]*+>?
           | (?i:script.*?(?:</script|\Z)|style.*?(?:</style|\Z)|title.*?(?:</title|\Z))[^>]*+>?)
     )""",
-    re.X | re.S,
+    re.X | re.S | re.A,
 )
 _GAPS = {slash + name: " " for name in (*BLOCKS, "br", "hr", "option") for slash in ("", "/")}
 _HREF = re.compile(r"""[hH](?<![\w-].)(?i:ref)\s*+=\s*+(?:"([^"]*+)|'([^']*+)|(\S++))""")

@@ -11,7 +11,8 @@ from functools import lru_cache
 
 from fast_mail_parser import ParseError, PyAttachment, PyMail, parse_email
 
-from filterd.mail import authentication, guard
+from filterd.mail import guard
+from filterd.mail.headers import as_written, decode_headers, split_headers
 from filterd.mail.message import MAX_HEADER
 
 MAX_FORWARDS = 5  # levels of messages attached to messages
@@ -19,24 +20,23 @@ MAX_ATTACHED = 1_500_000  # bytes of attached messages that are opened; each cou
 MAX_SALVAGED = 4 << 20  # bytes that are read of a damaged message
 MAX_PIECES = 5000
 
-_UNDECODED = re.compile(rb"\n(?i:(from|authentication-results))[ \t]*+:(%b)" % guard.VALUE)
+_GAP = re.compile(b"\n\n")  # twice as quick as bytes.find
 _DELIMITER = re.compile(rb"\n%b[^\n]*+" % guard.DELIMITER)
-_TO_LAST_KNOWN_HEADER = re.compile(rb".*\n(?:content-[a-z-]++|from|subject):", re.I | re.S)
-_STRAY_LINE = re.compile(rb"\A(?:\n[ \t][^\n]*+)++|\n[^\s:][^\n:]*+(?=\n)")
+_FIRST_CONTENT_HEADER = re.compile(rb"\ncontent-", re.I)
 _CONTAINER = re.compile(rb"(\ncontent-type: )multipart/[^;\n]*+", re.I)
 _NOT_BASE64 = bytes(c for c in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([c])))
 _BASE64 = re.compile(rb"(?:[^=]{4})++|[^=]{3}=|[^=]{2}==")
-_UNDECLARED = b"\nContent-Type: text/plain"
+_CONTENT_HEADERS = ("content-type", "content-transfer-encoding", "content-disposition")
 _ALTERNATIVE, _PLAIN, _HTML = b"multipart/alternative", b"text/plain", b"text/html"
 
 
 @dataclass(slots=True)
 class Parts:
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str]
     """As in Message."""
-    author: str = ""
+    author: str
     """From, still encoded."""
-    size: int = 0
+    size: int
     shown: list[tuple[str, bool]] = field(default_factory=list)
     """Each text that a client shows, and whether it is HTML."""
     unshown: list[str] = field(default_factory=list)
@@ -47,40 +47,56 @@ class Parts:
 
 def read_parts(data: bytes, parts: Parts | None = None, depth: int = 0) -> Parts:
     """An attached message adds its texts and attachments to the `parts` of the outer one."""
-    parts = parts or Parts()
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n") if b"\n" in data else data.replace(b"\r", b"\n")
-    head, gap, body = (b"\n" + data.rstrip(b"\n")).partition(b"\n\n")
-    words = head.count(b"=?") if b"?" in head else 0
-    if len(head) > MAX_HEADER or words > guard.MAX_WORDS:
-        head = guard.bounded_head(head) or b"\n\n" + head
-    written, head = head, guard.with_mended_words(head) if words else head
-    data, kinds, sound = guard.guarded(head + gap + body)
-    if not body.isascii():
-        data = guard.with_8_bit_text(data if kinds else _UNDECLARED + data)
+    end = 0 if data[:1] == b"\n" else gap.start() if (gap := _GAP.search(data)) else len(data)
+    head, body = data[:end], data[end + 2 if end else 1 :].rstrip(b"\n")
+    headers, stray = split_headers(head)
+    declared = tuple(map(headers.get, _CONTENT_HEADERS))
+    if parts is None:
+        parts = Parts(headers, headers.get("from", "").partition("\n")[0], len(body))
+        if (b"?" in head and b"=?" in head) or not head.isascii():
+            parts.author = as_written(parts.author)
+            decode_headers(headers)
+    if any(stray):  # the empty line before the body is missing
+        parts.shown.append((as_written("\n".join(stray)), False))
 
+    head, kinds, sound = (_usual_head if end < MAX_HEADER else _head)(declared)
+    if kinds[0].startswith(b"multipart/"):
+        body, inner, inner_is_sound = guard.guarded(b"\n" + body)
+        kinds, sound = kinds + inner, sound and inner_is_sound
+    data = head + body if body.isascii() else guard.with_8_bit_text(head + body)
     mail = _parsed(data) if sound else None
-    if mail and not (body and _lost_something(mail)):
+    if mail and (not body or any(mail.text_plain) or any(mail.text_html) or mail.attachments):
         mails = [mail]
     else:
         mails, parts.damaged = _salvaged(data), True
-        mail = _parsed(_mended_head(data.partition(b"\n\n")[0])) or mails[0]
-    if not depth:
-        parts.size = len(body)
-        _read_headers(mail.headers, written, bool(words), parts)
-        if not kinds:
-            parts.headers.pop("content-type", None)
     _read_texts(mails, kinds, parts)
-    for attachment in [each for mail in mails for each in mail.attachments[:MAX_PIECES]]:
-        parts.attachments.append(attachment)
-        if attachment.mimetype in ("message/rfc822", "message/global"):
-            if depth < MAX_FORWARDS and parts.room > 0:
-                inner = first_lines(attachment.content, parts.room)
-                parts.room -= max(len(inner), 5000)
-                read_parts(inner, parts, depth + 1)
-            else:
-                parts.damaged = True
+    for mail in mails:
+        for attachment in mail.attachments[:MAX_PIECES]:
+            parts.attachments.append(attachment)
+            if attachment.mimetype in ("message/rfc822", "message/global"):
+                _open(attachment, parts, depth + 1)
     return parts
+
+
+def _head(declared: tuple[str | None, ...]) -> tuple[bytes, list[bytes], bool]:
+    """The headers that the library needs for the body, guarded."""
+    values = zip(_CONTENT_HEADERS, (declared[0] or "text/plain", *declared[1:]), strict=True)
+    lines = [f"\n{name}: " + value.partition("\n")[0] for name, value in values if value]
+    return guard.guarded("".join([*lines, "\n\n"]).encode("latin-1"))
+
+
+_usual_head = lru_cache(256)(_head)
+
+
+def _open(message: PyAttachment, parts: Parts, depth: int) -> None:
+    if depth > MAX_FORWARDS or parts.room <= 0:
+        parts.damaged = True
+        return
+    data = first_lines(message.content, parts.room)
+    parts.room -= max(len(data), 5000)
+    read_parts(data, parts, depth)
 
 
 def first_lines(data: bytes, limit: int) -> bytes:
@@ -96,56 +112,19 @@ def _parsed(data: bytes) -> PyMail | None:
     return None
 
 
-def _lost_something(mail: PyMail) -> bool:
-    if mail.warnings and any(each.kind == "unterminated-header-block" for each in mail.warnings):
-        return True
-    return not (any(mail.text_plain) or any(mail.text_html) or mail.attachments)
-
-
 def _salvaged(data: bytes) -> list[PyMail]:
     """Any line that looks like a boundary starts a part, and no part has parts of its own."""
     mails = []
     flat = _CONTAINER.sub(rb"\1text/plain", data[:MAX_SALVAGED])
-    for at, piece in enumerate(_DELIMITER.split(flat, MAX_PIECES)):
+    for piece in _DELIMITER.split(flat, MAX_PIECES):
         head, _, body = piece.partition(b"\n\n")
-        if at and not _TO_LAST_KNOWN_HEADER.match(head):
+        if not (start := _FIRST_CONTENT_HEADER.search(head)):
             head, body = b"", piece
-        if b"-encoding: base64" in head.lower():
+        elif b"-encoding: base64" in head.lower():
             body = b"".join(_BASE64.findall(body.translate(None, _NOT_BASE64) + b"=="))
-        mails.append(_parsed(_mended_head(head) + b"\n\n" + body) or parse_email(b"\n" + piece))
+        head = head[start.start() :].replace(b"\r", b"") if start else b""
+        mails.append(_parsed(head + b"\n\n" + body) or parse_email(b"\n" + piece))
     return mails
-
-
-def _mended_head(head: bytes) -> bytes:
-    """The library takes a line that is no header for the start of the body."""
-    if known := _TO_LAST_KNOWN_HEADER.match(head):
-        return _STRAY_LINE.sub(b"", known[0].replace(b"\r", b"")) + head[known.end() :]
-    return head
-
-
-def _read_headers(found: dict[str, list[str]], head: bytes, encoded: bool, parts: Parts) -> None:
-    headers = dict(zip(map(_key, found), map("\n".join, found.values()), strict=True))
-    parts.author = headers.get("from", "").partition("\n")[0]
-    if encoded or len(headers) < len(found):
-        merged: dict[str, list[str]] = {}
-        for name, values in found.items():  # a decoded word may hold a line end
-            merged.setdefault(_key(name), []).extend([each.replace("\n", " ") for each in values])
-        # Once decoded, a display name can spell out any address, and a comment any result.
-        undecoded: dict[str, list[str]] = {"from": [], authentication.HEADER: []}
-        for name, value in _UNDECODED.findall(head):
-            undecoded[name.lower().decode()].append(
-                " ".join(value.decode(errors="replace").split())
-            )
-        parts.author = "".join(undecoded["from"][:1])
-        if authentication.HEADER in merged:
-            merged[authentication.HEADER] = undecoded[authentication.HEADER]
-        headers = {name: "\n".join(values) for name, values in merged.items()}
-    parts.headers = headers
-
-
-@lru_cache(512)
-def _key(name: str) -> str:
-    return name.lower().rstrip()
 
 
 def _read_texts(mails: list[PyMail], kinds: list[bytes], parts: Parts) -> None:

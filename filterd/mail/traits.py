@@ -163,18 +163,23 @@ def _claims(name: str, sender: str, recipient_domain: str) -> tuple[str, ...]:
         own and readable(domain) != readable(own) and skeleton(readable(domain)) == skeleton(own)
     ):
         found.append("lookalike-sender")
-    if not name or _ON_BEHALF.search(name) or _RELAYS.search(sender):
-        return tuple(found)
+    if (claim := name and _name_claim(name, sender, own)) and not (
+        _ON_BEHALF.search(name) or _RELAYS.search(sender)
+    ):
+        found.append(claim)
+    return tuple(found)
+
+
+def _name_claim(name: str, sender: str, own: str) -> str | None:
+    domain = domain_of(sender)
     named = [one or other for one, other in _NAMED_DOMAIN.findall(name)] if "." in name else []
     named = [each for each in named if not _is_spelt_out(each, sender)]
     if name_is_borrowed(name, domain) or any(is_brand(each) and "@" in name for each in named):
-        if not same_owner(domain, own):  # a server's own tools write as cPanel or SharePoint
-            found.append("name-claims-brand")
-    elif "." in own and own in name and not _is_spelt_out(own, sender):
-        found.append("name-claims-recipient")
-    elif named:
-        found.append("name-claims-domain")
-    return tuple(found)
+        # A server's own tools write as cPanel or SharePoint.
+        return None if same_owner(domain, own) else "name-claims-brand"
+    if "." in own and own in name and not _is_spelt_out(own, sender):
+        return "name-claims-recipient"
+    return "name-claims-domain" if named else None
 
 
 def _is_spelt_out(named: str, sender: str) -> bool:
