@@ -14,7 +14,7 @@ from filterd.mail.parts import Parts, first_lines, read_parts
 from filterd.mail.spelling import tidy
 
 MAX_BYTES = 16 << 20  # read of any one message; what follows is attachments
-MAX_SOURCE = 1_500_000  # characters of text and HTML, over all parts
+MAX_SOURCE = 1_000_000  # characters of text and HTML, over all parts
 MAX_PAGES = 500  # HTML parts that are read as such
 MAX_TEXT = 50_000  # characters of visible text
 TAIL = 10_000  # of them, taken from the end of a longer text

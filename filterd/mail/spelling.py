@@ -27,14 +27,18 @@ def tidy(text: str) -> str:
     # Two to three times as quick as splitting, or as a regex.
     codes = np.frombuffer(b" " + text.encode().translate(_AS_SPACES, _CONTROLS), np.uint8)
     ink = codes != _SPACE
-    return codes[1:][ink[1:] | ink[:-1]].tobytes().decode().removesuffix(" ")
+    return str(codes[1:][ink[1:] | ink[:-1]], "utf-8").removesuffix(" ")
 
 
 def _normalised(text: str) -> str:
     # Most text has few unusual characters, so it is quicker to search only those.
     unusual = text.encode().translate(None, _ASCII).decode()
-    for character in set(_UNSEEN.findall(unusual)):
-        text = text.replace(character, " " if character.isspace() else "")
+    unseen = {each: " " * each.isspace() for each in set(_UNSEEN.findall(unusual))}
+    if len(unseen) > 20:
+        text = text.translate(str.maketrans(unseen))
+    else:  # much quicker for a few
+        for character, replacement in unseen.items():
+            text = text.replace(character, replacement)
     if _STYLED.search(unusual):
         text = _STYLED.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
     if _ACCENT.search(unusual):  # in slices, since sorting a run of accents takes quadratic time
