@@ -205,6 +205,11 @@ def test_a_saved_model_goes_on_as_if_never_saved():
     assert [saved.score(raw, [("rule", 1.0)]) for raw in probes[::-1]] == scores[::-1]
 
 
+def test_knowing_only_ham_does_not_silence_the_rules():
+    pupil = Pupil(Post().lessons(200, 0), weak=True)
+    assert pupil.score(campaign("reader", "1"), [("forged", 5.5)]) >= 5
+
+
 def test_a_rules_weight_follows_the_labels():
     post, pupil = Post(), Pupil()
     for raw, spam in post.lessons(30, 30):

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from filterd.learn.features import SLOTS, VIEWS
 
-SMOOTHING = 0.3
-CLEAR = 2.0
+SMOOTHING = 0.3  # 0.1 and 1 both did a little worse on enron1
+CLEAR = 2.0  # log-odds; heeding all slots above 1 has a fifth more error on enron1
 UNIT = 8  # steps in one unit of log-odds
 RATIO_STEPS = 4  # in each doubling of ham over spam
 TABLE_AFTER = 50  # messages scored at one ratio: the table then costs less than it has saved

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from filterd.learn.features import SLOTS, Features
 
-KEPT = 64
-SIZE = 64
-SAME_WORDS = 0.45
+KEPT = 64  # of each label
+SIZE = 64  # slots in a sketch: a likeness is right to about 0.06
+SAME_WORDS = 0.45  # taught 100 spam and no ham, this junks no ham of four corpora and 4-15% of spam
 SAME_HEADERS = 0.4
 _BINS = np.arange(0, SLOTS, SLOTS // SIZE, dtype=np.uint32)
 

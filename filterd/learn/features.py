@@ -1,6 +1,6 @@
 """A message as the slots that it lights in three hashed views.
 
-    headers   every four bytes in a row of the headers named below, and of attachment names
+    headers   every four bytes in a row of the headers named below, the subject and file names
     text      every four characters in a row of subject, text, link hosts and the start of the HTML
     words     each word of subject and text, and each pair of neighbours
 
@@ -18,10 +18,12 @@ from numpy.typing import NDArray
 from filterd.mail import Message
 
 VIEWS = ("headers", "text", "words")
-BITS = 17
+BITS = 17  # 2.7 MB a model; 16 lets more spam through on lazy spamassassin, 18 gains little
 SLOTS = 1 << BITS
-OPENING, CLOSING = 1400, 600
+OPENING, CLOSING = 1400, 600  # characters of text; the first 2,000 have 15% more error on enron1
 SUBJECT = 200
+# Characters of each. Date, Return-Path and Authentication-Results added nothing, and differ from
+# door to door. The start of a DKIM signature names its domain; the rest is noise.
 HEADERS = {
     "from": 150, "reply-to": 100, "sender": 100, "to": 150, "cc": 100,
     "message-id": 100, "in-reply-to": 80, "references": 80,

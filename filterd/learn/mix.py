@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 Rows = NDArray[np.float64]
-KEY, WEAK, MARGINS = 0, 1, slice(2, None)
-KEPT = (1500, 1000)
-PRIOR = (4.0, 3.0, 2.25, 1.5)
-STIFFNESS = 0.2
-BIAS, WS = 3, 10
-NOISE = (0.001, 0.02)
+KEY, WEAK, MARGINS = 0, 1, slice(2, None)  # the columns of a row
+KEPT = (1500, 1000)  # ham and spam: months of one person's mail, and a fit takes 0.2 ms
+PRIOR = (4.0, 3.0, 2.25, 1.5)  # the SVMs of headers, text and words, then Bayes
+# How firmly the mix is held to PRIOR, when the user gave every label and when all are weak.
+# A fixed mix has 75% more error on spamassassin with full labels. But with weak labels the spam
+# on record is only what was missed, and there a loose mix has a third more.
+STIFFNESS = (0.2, 10.0)
+NOISE = (0.001, 0.02)  # the share of wrong labels to expect among the user's, and among weak ones
+SURE = 7.0  # log-odds past which an example adds nothing to the fit
 
 
 class History:
@@ -40,28 +43,31 @@ class History:
     def shares(self) -> NDArray[np.float64]:
         """Each learner's part in the mix; they add up to one.
 
-        A logistic regression, held near PRIOR, that expects some labels to be wrong.
+        Three Newton steps of a logistic regression that expects some labels to be wrong. Its
+        intercept takes up the imbalance of the labels, and is then dropped.
         """
         ham, spam = self.rows
         rows = np.concatenate((-ham, spam))
         weak = rows[:, WEAK] != 0
-        rows[:, WEAK] = np.repeat([-1, 1], [len(ham), len(spam)]) * BIAS
+        intercept = np.repeat([-3.0, 3.0], [len(ham), len(spam)])
+        signed = np.column_stack((intercept, rows[:, MARGINS]))
         weights = prior = np.array([0, *PRIOR])
-        close = rows[:, 1:] @ prior < 7
-        margins, noise = rows[close, 1:], np.where(weak[close], NOISE[1], NOISE[0])
-        stiffness = STIFFNESS + WS * np.count_nonzero(weak) / (len(weak) + 1)
+        close = signed @ prior < SURE
+        signed, noise = signed[close], np.where(weak[close], NOISE[1], NOISE[0])
+        stiffness = STIFFNESS[0] + STIFFNESS[1] * np.count_nonzero(weak) / (len(weak) + 1)
         for _ in range(3):
-            right = 1 / (1 + np.exp(np.minimum(-margins @ weights, 50)))
+            right = 1 / (1 + np.exp(np.minimum(-signed @ weights, 50)))
             pull = (1 - right) * right / (right + noise)
-            curve = (margins.T * pull) @ margins + stiffness * np.eye(len(prior))
-            slope = pull @ margins - stiffness * (weights - prior)
-            weights = weights + np.linalg.solve(curve, slope)
+            curve = (signed.T * pull) @ signed + stiffness * np.eye(len(prior))
+            weights = weights + np.linalg.solve(
+                curve, pull @ signed - stiffness * (weights - prior)
+            )
         weights = np.maximum(weights, prior / 10)[1:]
         shares: NDArray[np.float64] = weights / weights.sum()
         return shares
 
     def rule_counts(self) -> list[Counter[str]]:
-        """Each rule's hits on ham, then on spam. A weak label counts for a third."""
+        """Each rule's hits on ham, then on spam. A label from the user counts three times."""
         counts: list[Counter[str]] = [Counter(), Counter()]
         for rows, count in zip(self.rows, counts, strict=True):
             for key, weak in rows[np.isin(rows[:, KEY], list(self.hits)), :2].tolist():
@@ -71,6 +77,9 @@ class History:
 
 
 def adapted(written: float, ham: int, spam: int) -> float:
-    """A rule's weight after these hits. It never changes sign, nor grows by more than half."""
+    """A rule's weight after these hits. It never changes sign, nor grows by more than half.
+
+    One rescue halves a rule that has caught nothing yet, and barely dents a proven one.
+    """
     right, wrong = (spam, ham) if written > 0 else (ham, spam)
     return written * (1 + right / (2 * right + 60)) * (right + 9) / (right + 9 + 3 * wrong)

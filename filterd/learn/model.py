@@ -18,12 +18,15 @@ from filterd.learn.svm import Recall, Svm, targets
 from filterd.learn.threshold import CAUTION, SPAM, UNSURE, points, threshold
 from filterd.mail import Message
 
-VERSION = 3  # raise it when features or learners change: saved models are then rebuilt
+VERSION = 4  # raise it when features or learners change: saved models are then rebuilt
 Hits = Sequence[tuple[str, float]]
 """The name and written weight of each weighted rule that hit."""
 
+# The most dual weight that a label from the user, a weak one and a doubted weak one can get.
+# A limit of 1 for all has 40% more error on spamassassin; 10 is no better than 3.
 SAID, WEAK, DOUBTED = 3.0, 2.0, 0.5
-CONTRARY = 0.4
+CONTRARY = 0.4  # a weak label is doubted when the learners put the message this far the other way
+CLOSE = 0.2  # ham that they were no surer of than this counts as rescued
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +48,8 @@ class Model:
         self._rule_counts: list[Counter[str]] | None = None
 
     def judge(self, features: Features, hits: Hits, caution: str) -> Judgement:
-        shares, limit = self._fit()
-        margin = sum(map(mul, shares, self._margins(features)))
-        learned, note = points(margin, limit + CAUTION[caution]), ""
+        margin = self.margin(features)
+        learned, note = self._points(margin, caution), ""
         if margin > 0 and learned < SPAM + 1 and self.corrections.campaign(features):
             learned, note = SPAM + 1, "It is much like a message that you marked as spam"
         weights = [(name, self.rule_weight(name, written)) for name, written in hits]
@@ -68,16 +70,17 @@ class Model:
         """What the learners saw, in a reader's words, strongest first. Never empty."""
         if not any(self.counts):
             return ["Nothing has been learned yet, so only the rules count"]
-        shares, limit = self._fit()
-        parts = list(map(mul, shares, self._margins(features)))
+        parts = list(map(mul, self._fit()[0], self._margins(features)))
         margin = sum(parts)
-        scale = points(margin, limit + CAUTION[caution]) / margin if margin else 0
+        scale = self._points(margin, caution) / margin if margin else 0
         headers, wording = scale * parts[0], scale * sum(parts[1:])
         note = self.judge(features, hits, caution).correction
         lines = [note] if note else []
         lines += explain.reasons(message, headers, wording, self.svm, self.bayes)
         if not self.counts[0]:
             lines.append("No good mail has been learned yet, so resembling spam counts for nothing")
+        elif not self.counts[1]:
+            lines.append("No spam has been learned yet, so it is mostly the rules that count")
         return lines or ["It resembles neither your spam nor your good mail"]
 
     def rule_weight(self, name: str, written: float) -> float:
@@ -102,7 +105,7 @@ class Model:
         self.svm.learn(key, features, sign * limit, targets(*self.counts), recall)
         self.bayes.count(features.slots.astype(np.intp), spam, 1)
         self.history.add(key, spam, weak, margins, rules)
-        if not weak and (spam or agreed <= 0.2 or any(weight > 0 for _, weight in hits)):
+        if not weak and (spam or agreed <= CLOSE or any(weight > 0 for _, weight in hits)):
             self.corrections.add(key, features, spam, rules)
         self._fitted = self._rule_counts = None
 
@@ -152,6 +155,12 @@ class Model:
     def _margins(self, features: Features) -> list[float]:
         slots = features.slots.astype(np.intp)
         return [*self.svm.margins(slots, features.bounds), self.bayes.margin(slots)]
+
+    def _points(self, margin: float, caution: str) -> float:
+        learned = points(margin, self._fit()[1] + CAUTION[caution])
+        # With no spam to compare, all mail resembles ham. Taught only 1,000 of lists, that hid
+        # nine in ten of the recent-spam that the rules catch.
+        return learned if margin > 0 else learned * min((self.counts[1] + 0.3) / 5, 1)
 
     def _fit(self) -> tuple[list[float], float]:
         """The mix and the threshold. Put off until a score needs them, so bulk training is fast."""

@@ -18,11 +18,11 @@ Recall = Callable[[int], Features]
 Targets = tuple[float, float]
 """The margins that ham and spam should reach."""
 
-UNIT = 1 << 12  # steps in a weight of 1; 16 bits hold up to 8, and the corpora reach about 1
-MIN_LENGTH = 10  # a view with fewer slots counts for less; 200 cost enron1 a quarter more error
-REPLAYS = 12  # 4 let through a third more spam on lazy spamassassin; 24 gained nothing
+UNIT = 1 << 11  # steps in a weight of 1; 16 bits hold up to 16, and the corpora reach 3.4
+MIN_LENGTH = 10  # a view with fewer slots counts for less; 200 cost enron1 40% more error
+REPLAYS = 12  # 12 had a sixth less error than 4 on lazy spamassassin
 RECENT = 40  # half of the replays come from this many of the latest support vectors
-JOINT = 0.5  # how far a view relies on the others: 0 or 1 added 15-100% error on spamassassin
+JOINT = 0.5  # how far a view relies on the others; 0 and 1 both did worse on spamassassin
 HARD = 0.15  # a smaller step, as a share of the target, is not worth a support vector
 UNDOABLE = 16  # the latest lessons, whose replays are taken back with them
 
