@@ -1,0 +1,212 @@
+#!/usr/bin/env python3
+"""The daemon and the commands at size, against a real Dovecot. Needs root.
+
+  scale.py CORPUS [MEASURE...]
+
+backlog    10,000 messages that came while the daemon was off
+big        first and later starts on a 200,000-message mailbox, and what idling then costs
+idle       memory and processor time of a daemon with one quiet account
+accounts   200 accounts in one daemon, each with a profile of its own
+commands   each command's time with 5,000 examples held
+learn      one durable lesson with 50,000 examples held
+bulk       `train` and `score` of 20,000 messages, beside bogofilter
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from itertools import cycle, islice
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from dovecot import Dovecot
+from mailbox_run import peak_megabytes
+from mailboxes import RULES, ImapUser, mail
+from race import read_index
+from support import COMMAND, Daemon, environment, until
+
+from filterd import Filter
+
+
+def distinct(corpus, count, tag=""):
+    """The corpus over and over, each message with a Message-ID of its own."""
+    for number, (raw, spam) in enumerate(islice(cycle(corpus), count)):
+        body = raw.partition(b"\n")[2] if raw.startswith(b"From ") else raw
+        yield f"Message-ID: <{tag}{number}@scale.example>\n".encode() + body, spam
+
+
+def plant(user, messages, folder_of):
+    """Straight into the server's Maildir, and then let it build its index."""
+    root = user.server.maildir(user.name)
+    for folder in user.folders():
+        user.client.select_folder(folder)
+    for number, (raw, spam) in enumerate(messages):
+        folder, flags = folder_of(number, spam)
+        name = f"{time.time():.0f}.{number}.scale,S={len(raw)},W={len(raw) + raw.count(10)}"
+        path = root / ("" if folder == "INBOX" else f".{folder}") / "cur" / f"{name}:2,{flags}"
+        path.write_bytes(raw)
+        path.chmod(0o644)
+    for folder in user.folders():
+        user.client.select_folder(folder, readonly=True)
+
+
+def sorted_away(number, spam):
+    return ("Junk", "") if spam else (("INBOX", "Archive")[number % 2], "S")
+
+
+def timed(action):
+    began = time.perf_counter()
+    action()
+    return time.perf_counter() - began
+
+
+def daemon_for(home, *accounts):
+    (home / "rules.yaml").write_text(RULES)
+    return Daemon(home, accounts=list(accounts), rules="rules.yaml")
+
+
+def start(stack, daemon, accounts=1):
+    daemon.start()
+    stack.callback(daemon.stop)
+    until(lambda: daemon.log.count("watching") >= accounts, 900)
+
+
+def file_one(user):
+    def junk():
+        return user.client.folder_status("Junk", ["UIDNEXT"])[b"UIDNEXT"]
+
+    user.client.select_folder("Trash", readonly=True)
+    before = junk()
+    return timed(lambda: (user.deliver(mail("spam")), until(lambda: junk() > before, 900)))
+
+
+def idling(daemon, seconds=90):
+    def used():
+        tasks = Path(f"/proc/{daemon.process.pid}/task").glob("*/schedstat")
+        return sum(int(each.read_text().split()[0]) for each in tasks) / 1e9
+
+    time.sleep(5)
+    before = used()
+    time.sleep(seconds)
+    return f"{(used() - before) / seconds:.3%} of a core, peak {peak_megabytes(daemon.process.pid):.0f} MB"
+
+
+def backlog(corpus, home, user, stack):
+    plant(user, distinct(corpus, 1000), sorted_away)
+    daemon = daemon_for(home, user.account)
+    with ExitStack() as first:
+        start(first, daemon)
+    plant(user, distinct(corpus, 10_000, "new"), lambda *_: ("INBOX", ""))
+    with Filter.open(daemon.state) as profile:
+        read = profile.engine.database.read
+        judged = "SELECT count(*) FROM decisions"
+        pending = "SELECT 1 FROM moves WHERE state IN ('planned', 'started')"
+
+        def done():
+            time.sleep(0.1)
+            return read(judged)[0][0] == 10_000 and not read(pending)
+
+        seconds = timed(lambda: (start(stack, daemon), until(done, 900)))
+    print(f"backlog: {10_000 / seconds:.0f} messages/s, start-up and moves included")
+
+
+def big(corpus, home, user, stack):
+    plant(user, distinct(corpus, 200_000), sorted_away)
+    daemon = daemon_for(home, user.account)
+    with ExitStack() as first:
+        seconds = timed(lambda: (start(first, daemon), file_one(user)))
+        print(f"big: first start files spam after {seconds:.1f} s;", end=" ")
+        print(f"peak {peak_megabytes(daemon.process.pid):.0f} MB")
+    print(f"big: a later start is watching after {timed(lambda: start(stack, daemon)):.1f} s")
+    time.sleep(2)
+    print(f"big: spam is filed in {file_one(user):.2f} s; idle, {idling(daemon)}")
+
+
+def idle(corpus, home, user, stack):
+    plant(user, distinct(corpus, 1000), sorted_away)
+    start(stack, daemon := daemon_for(home, user.account))
+    print("idle:", idling(daemon))
+
+
+def accounts(corpus, home, user, stack):
+    users = [stack.enter_context(closing(ImapUser(user.server, home))) for _ in range(200)]
+    for each in users:
+        plant(each, distinct(corpus, 100), sorted_away)
+    keys = [each.account | {"name": each.name, "profile": each.name} for each in users]
+    start(stack, daemon := daemon_for(home, *keys), len(users))
+    time.sleep(5)
+    worst = max(file_one(each) for each in users[::10])
+    print(f"accounts: spam is filed in at most {worst:.2f} s; idle, {idling(daemon, 30)}")
+
+
+def commands(corpus, home, user, stack):
+    plant(user, distinct(corpus, 5000), sorted_away)
+    start(stack, daemon := daemon_for(home, user.account))
+    (home / "one.eml").write_bytes(corpus[0][0])
+    for line in (
+        *("--help", "score one.eml", "explain one.eml", "train --ham one.eml", "forget one.eml"),
+        *("status", "log", "doctor", "allow a.example", "export --force out", "import out"),
+        *("sweep", "trial"),
+    ):
+        command = [*COMMAND, "--config", daemon.config, *line.split()]
+        keys = {"capture_output": True, "cwd": home, "env": environment(), "input": b""}
+        rounds = 1 if line in ("sweep", "trial") else 5
+        times = [timed(lambda c=command, k=keys: subprocess.run(c, **k)) for _ in range(rounds)]
+        print(f"commands: {line:20} {statistics.median(times):.2f} s")
+
+
+def learn(corpus, home, user, stack):
+    times = []
+    with Filter.open(home / "state") as profile:
+        for number, (raw, _) in enumerate(distinct(corpus, 51_000)):
+            spam = corpus[number % len(corpus)][1]
+            times.append(timed(lambda raw=raw, spam=spam: profile.learn(raw, spam)))
+    last = times[-1000:]
+    print(f"learn: median {1000 * statistics.median(last):.2f} ms, mean {sum(last):.2f} ms")
+
+
+def bulk(corpus, home, user, stack):
+    for number, (raw, spam) in enumerate(distinct(corpus, 20_000)):
+        (home / ("spam" if spam else "ham")).mkdir(exist_ok=True)
+        (home / ("spam" if spam else "ham") / str(number)).write_bytes(raw)
+    (home / "words").mkdir()
+    ours = [*COMMAND, "--config", Daemon(home).config]
+    theirs = ["bogofilter", "-C", "-d", "words"]
+    for job, mine, peers in (
+        ("train", "train --ham ham --spam spam", ("-n -B ham", "-s -B spam")),
+        ("score", "score ham spam", ("-T -B ham spam",)),
+    ):
+        keys = {"stdout": subprocess.DEVNULL, "cwd": home, "env": environment()}
+        own = timed(lambda m=mine, k=keys: subprocess.run([*ours, *m.split()], check=True, **k))
+        peer = sum(
+            timed(lambda p=p, k=keys: subprocess.run([*theirs, *p.split()], **k)) for p in peers
+        )
+        print(f"bulk {job}: {own:.1f} s, bogofilter {peer:.1f} s: {peer / own:.2f}x")
+
+
+MEASURES = {each.__name__: each for each in (backlog, big, idle, accounts, commands, learn, bulk)}
+ROOMY = "default_process_limit = 1000\ndefault_client_limit = 4000"
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("measures", nargs="*", default=list(MEASURES))
+    args = parser.parse_args()
+    corpus = [(file.read_bytes(), spam) for file, spam in read_index(args.corpus)]
+    for name in args.measures:
+        with ExitStack() as stack:
+            home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            user = ImapUser(stack.enter_context(Dovecot(extra=ROOMY)), home)
+            MEASURES[name](corpus, home, stack.enter_context(closing(user)), stack)
+
+
+if __name__ == "__main__":
+    main()
