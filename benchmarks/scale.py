@@ -93,7 +93,8 @@ def idling(daemon, seconds=90):
     time.sleep(5)
     before = used()
     time.sleep(seconds)
-    return f"{(used() - before) / seconds:.3%} of a core, peak {peak_megabytes(daemon.process.pid):.0f} MB"
+    share = (used() - before) / seconds
+    return f"{share:.3%} of a core, peak {peak_megabytes(daemon.process.pid):.0f} MB"
 
 
 def backlog(corpus, home, user, stack):
@@ -104,12 +105,12 @@ def backlog(corpus, home, user, stack):
     plant(user, distinct(corpus, 10_000, "new"), lambda *_: ("INBOX", ""))
     with Filter.open(daemon.state) as profile:
         read = profile.engine.database.read
-        judged = "SELECT count(*) FROM decisions"
+        judged = "SELECT count(*) FROM copies WHERE identity IS NOT NULL"
         pending = "SELECT 1 FROM moves WHERE state IN ('planned', 'started')"
 
         def done():
             time.sleep(0.1)
-            return read(judged)[0][0] == 10_000 and not read(pending)
+            return read(judged)[0][0] == 11_000 and not read(pending)
 
         seconds = timed(lambda: (start(stack, daemon), until(done, 900)))
     print(f"backlog: {10_000 / seconds:.0f} messages/s, start-up and moves included")

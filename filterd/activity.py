@@ -16,7 +16,7 @@ from filterd.store.ledger import Lesson
 KINDS = ("verdict", "move", "lesson")
 UNDO = "undo"
 _ID = re.compile(r"([vml])([0-9]{1,18})(?:@(.+))?", re.I)
-_NOT_THE_USERS = (UNDO, "retention")
+_UNLISTED = ("first start", "retention")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ def events(
     if "move" in kinds:
         found += [_move_event(*each) for each in _moves(engine, "at >= ?", since, limit)]
     for name in engine.profile_names() if "lesson" in kinds else ():
-        lessons = engine.profile(name).ledger.since(since, limit, ("first start", "retention"))
+        lessons = engine.profile(name).ledger.since(since, limit, _UNLISTED)
         found += [_lesson_event(engine, name, lesson) for lesson in lessons]
     return sorted(found, key=lambda event: event.at)[max(len(found) - limit, 0) :]
 
@@ -111,7 +111,10 @@ def undo_these(engine: Engine, ids: Iterable[str]) -> Undoing:
 
 
 def undo_since(engine: Engine, since: float) -> Undoing:
-    """Each message goes back to where it was, and to the label that it had, at that time."""
+    """Each message goes back to where it was, and to the label that it had, at that time.
+
+    What the first start has learned stays.
+    """
     moves: dict[tuple[str, int | str], list[Move]] = {}
     for account, move in reversed(_moves(engine, "at >= ?", since)):
         if move.state in (State.PLANNED, State.DONE, State.UNDONE):
@@ -125,7 +128,7 @@ def undo_since(engine: Engine, since: float) -> Undoing:
         )
     for name in engine.profile_names():
         ledger = engine.profile(name).ledger
-        earliest = {each.identity: each for each in ledger.since(since, None, _NOT_THE_USERS)}
+        earliest = {each.identity: each for each in ledger.since(since, None, (UNDO, *_UNLISTED))}
         for lesson in earliest.values():
             now = ledger.label(lesson.identity)
             if (now.wording if now else None) != lesson.was:

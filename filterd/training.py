@@ -49,7 +49,7 @@ class Batch:
     def teach(self, source: str) -> Iterator[Outcome]:
         profile, (ham, spam) = self._profile, self._entries
         disputed = {each.identity for each in ham} & {each.identity for each in spam}
-        entries = interleave(sorted(ham), sorted(spam))
+        entries = interleave(sorted(ham), sorted(e for e in spam if e.identity not in disputed))
         for start in range(0, len(entries), CHUNK):
             with profile.engine.database.transaction():
                 outcomes = [

@@ -1,7 +1,8 @@
 """What filterd would have done with an account's own past mail. It changes nothing.
 
 Junk is taken for spam, and read or archived mail for ham. Each message is scored, then learned: as
-a correction if the verdict was wrong, and as a weak label if it was right.
+a correction if the verdict was wrong, and as a weak label if it was right. Both kinds keep their
+date order, but are spread evenly: else years of ham would be judged before any spam was known.
 """
 
 from collections.abc import Callable, Iterable
@@ -21,6 +22,7 @@ from filterd.folders.watcher import mailbox_for
 from filterd.lab.replay import scratch
 from filterd.mail import Message
 from filterd.store.copies import Copy, Todo
+from filterd.training import interleave
 
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
@@ -82,7 +84,9 @@ def try_history(context: Context, config: Config, track: Track) -> Trial:
         message.identity(): (_delivered(copy, message), copy, message.pack())
         for copy, message in track(recall(context, copies), "Reading your mail", len(copies))
     }
-    trial, ordered = Trial(), sorted(mail.values(), key=lambda each: (each[0], each[1].id))
+    dated = sorted(mail.values(), key=lambda each: (each[0], each[1].id))
+    kinds = ([each for each in dated if each[1].todo == todo] for todo in history.BUDGETS)
+    trial, ordered = Trial(), interleave(*kinds)
     with scratch(config.rules, config.caution) as profile:
         for _, copy, packed in track(ordered, "Replaying it", len(ordered)):
             message, spam = Message.unpack(packed), copy.todo == Todo.OLD_SPAM

@@ -33,6 +33,7 @@ def test_one_message_has_one_identity_in_every_container(tmp_path, line_end, sta
     box = mailbox.mbox(tmp_path / "mbox")
     for raw in mails:
         box.add(raw)
+    box.add(b"X-Mozilla-Status: 0009\nSubject: deleted\n\n")
     box.close()
     (tmp_path / "eml").mkdir()
     files = {"mbox": (tmp_path / "mbox").read_bytes(), "eml/0.EML": mails[0]}
@@ -44,6 +45,7 @@ def test_one_message_has_one_identity_in_every_container(tmp_path, line_end, sta
     person.put("INBOX", mails[0], "S")
     person.put("INBOX", mails[1])
     person.put("Junk", mail("spam"))
+    person.put("INBOX", mail("spam"), "ST")
     (person.root / "dovecot-uidlist").write_text("3 V1")
     expected = [parse(raw).identity() for raw in mails]
     for name in ("mbox", "eml", "Maildir"):
@@ -111,3 +113,12 @@ def test_a_mistyped_profile_is_not_created():
 
 def test_labels_are_spread_evenly():
     assert interleave("abcdef", "XY", "") == list("abXcdeYf")
+
+
+def test_a_whole_mail_tree_is_not_learned_as_one_kind(tmp_path):
+    for folder in ("INBOX", "Junk"):
+        MaildirUser(tmp_path / "Mail" / folder, ["INBOX"]).put("INBOX", mail("any"))
+    for label, odd in [("ham", "Junk"), ("spam", "INBOX")]:
+        assert f"holds {odd}" in filterd("train", f"--{label}", tmp_path / "Mail").stderr
+    filterd("train", "--ham", tmp_path / "Mail/INBOX", "--spam", tmp_path / "Mail/Junk")
+    assert held() == {"ham": 1, "spam": 1}

@@ -78,7 +78,7 @@ def test_rules_reload_and_a_broken_file_keeps_the_last_good_ones(user, tmp_path)
 @maildir_only
 def test_a_dry_run_only_says_what_it_would_do(user, tmp_path):
     with daemon_for(tmp_path, user.account, flags=["--dry-run"]) as daemon:
-        wait_for(daemon, "ok")
+        assert "dry run" in wait_for(daemon, "warning")["detail"]
         user.deliver(raw := mail("spam").replace(b"[spam]", b"[spam] \x1b[2J=?utf-8?q?=0D?="))
         until(lambda: "would move to Junk" in daemon.log)
     assert user.where(raw) == ["INBOX"]

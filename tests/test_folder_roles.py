@@ -25,8 +25,10 @@ def roles(*names, **configured):
     (["Éléments envoyés"], "sent"),
     (["Archive", "Archive/2026"], "archive"),
     (["Receipts"], "filed"),
-    (["Projects/Spam"], None),
-    (["Junk", "Junk/Not spam"], None),
+    (["Projects/Spam"], "unclear"),
+    (["Junk", "Junk/Not spam"], "unclear"),
+    (["Bulk"], "junk"),
+    (["Junk", "Bulk"], "filed"),
     (["Entwürfe"], None),
     (["[Gmail]/Important\\important"], None),
 ])  # fmt: skip

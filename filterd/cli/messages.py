@@ -145,9 +145,11 @@ def train(
     inputs = Inputs()
     with opened_profile(config, profile) as chosen, Batch(chosen) as batch:
         for label, paths in (("ham", ham), ("spam", spam)):
-            if paths:  # `--spam *.eml` leaves all but the first file in `more`
-                for found in progress(inputs.read(paths + (more or [])), f"Reading {label}"):
-                    batch.add(found.message, spam=label == "spam")
+            # `--spam *.eml` leaves all but the first file in `more`.
+            for found in progress(
+                _sorted_as(label, paths and paths + (more or []), inputs), f"Reading {label}"
+            ):
+                batch.add(found.message, spam=label == "spam")
         if inputs.failures:
             raise FilterdError("nothing was learned")
         outcomes = Counter(progress(batch.teach("train"), "Learning", len(batch)))
@@ -159,6 +161,21 @@ def train(
         print(f"{count(outcomes['known'], 'message')} already had that label.")
     if outcomes["disputed"]:
         print(f"Left out {count(outcomes['disputed'], 'message')} given as both ham and spam.")
+
+
+def _sorted_as(label: str, paths: list[str] | None, inputs: Inputs) -> Iterator[Found]:
+    """A whole mail tree holds both kinds, and must not be learned as one."""
+    from filterd.folders.roles import suggested_by
+
+    wrong = ("junk", "trash") if label == "ham" else ("inbox", "sent", "archive")
+    for path in paths or ():
+        for found in inputs.read([path]):
+            below = found.name.removeprefix(path).partition(":")[0].split("/")
+            if odd := [name for name in below if suggested_by(name.removesuffix(".mbox")) in wrong]:
+                raise FilterdError(
+                    f"{path} holds {odd[0]}, which is hardly {label}; name its folders one by one"
+                )
+            yield found
 
 
 def forget(

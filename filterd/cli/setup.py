@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from filterd.text import printable
 if TYPE_CHECKING:
     from filterd.folders.context import Context
 
+_KEY = re.compile(r"`(host|port|security|login|ca_file|maildir|password_command)(?::( \w+))?`")
 SAMPLE = 200  # recent messages, to find out which server stamps them
 
 
@@ -64,6 +66,7 @@ def setup(
     from filterd.config import default_path
     from filterd.engine import Engine
     from filterd.folders.connect import first_line
+    from filterd.folders.model import MailboxError
     from filterd.folders.visit import visit
     from filterd.setup.enrolment import Enrolment
     from filterd.setup.wizard import Wishes, Wizard
@@ -96,7 +99,11 @@ def setup(
         profile=profile,
     )
     with Enrolment(config or default_path()) as enrolment:
-        account = Wizard(wishes, enrolment, say, _ask if asking else None).sign_in()
+        try:
+            account = Wizard(wishes, enrolment, say, _ask if asking else None).sign_in()
+        except MailboxError as error:  # until the account is in the config, its keys are flags
+            flags = _KEY.sub(lambda key: f"--{key[1].replace('_', '-')}{key[2] or ''}", str(error))
+            raise (error if enrolment.existing else MailboxError(flags)) from None
         settings = enrolment.config
         with (
             Engine(settings.state, settings.rules, settings.caution, settings.database) as engine,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -101,11 +102,12 @@ def sweep(
                     _list(each.name, strays)
                 chosen = strays if yes else [] if as_json else _choose(strays)
                 if chosen:
+                    began = f"{datetime.now():%Y-%m-%dT%H:%M:%S}"
                     plan(visiting.context, chosen)
                     left += (waiting := visiting.carry_out())
                     if not as_json:
                         moved = count(max(len(chosen) - waiting, 0), "message")
-                        print(f"Moved {moved}. `filterd undo --since 10m` takes that back.")
+                        print(f"Moved {moved}. To take that back: filterd undo --since {began}")
             facts[each.name] = [_stray_facts(stray, bool(chosen)) for stray in strays]
     if as_json:
         print(json.dumps(facts))

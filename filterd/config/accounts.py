@@ -49,7 +49,7 @@ class Account(Section):
     @property
     def origin(self) -> str:
         """Which mailbox this is. When it changes, what we knew of its folders is void."""
-        return str(self.maildir) if self.maildir else f"{self.login} at {self.host}"
+        return str(self.maildir.resolve()) if self.maildir else f"{self.login} at {self.host}"
 
     @model_validator(mode="before")
     @classmethod

@@ -7,9 +7,10 @@ import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 
-from imapclient import IMAPClient, SocketTimeout, exceptions
+from imapclient import SocketTimeout, exceptions
 
 from filterd.config import Account
+from filterd.folders.client import Client
 from filterd.folders.model import LimitError, LoginError, MailboxError
 
 TIMEOUT = SocketTimeout(connect=15, read=60)
@@ -51,7 +52,7 @@ def first_line(data: bytes, source: str) -> str:
     return text.lstrip("\r\n").split("\n")[0].removesuffix("\r")
 
 
-def connect(account: Account) -> IMAPClient:
+def connect(account: Account) -> Client:
     refusal = LoginError()
     for secret in _secrets(account):
         try:
@@ -69,7 +70,7 @@ def _secrets(account: Account) -> Iterable[str]:
     return access_tokens(account.oauth)
 
 
-def _connect(account: Account, secret: str) -> IMAPClient:
+def _connect(account: Account, secret: str) -> Client:
     client = _reach(account)
     try:
         _log_in(client, account, secret)
@@ -84,7 +85,7 @@ def _connect(account: Account, secret: str) -> IMAPClient:
     return client
 
 
-def _reach(account: Account) -> IMAPClient:
+def _reach(account: Account) -> Client:
     where = f"{account.host}:{account.imap_port}"
     try:
         context = ssl.create_default_context(cafile=account.ca_file)
@@ -92,7 +93,7 @@ def _reach(account: Account) -> IMAPClient:
         raise MailboxError(f"cannot use `ca_file` {account.ca_file}: {error.strerror}") from None
     try:
         tls = account.security == "tls"
-        client = IMAPClient(
+        client = Client(
             account.host, account.imap_port, ssl=tls, ssl_context=context, timeout=TIMEOUT
         )
         if account.security == "starttls":
@@ -118,7 +119,7 @@ def _reach(account: Account) -> IMAPClient:
     return client
 
 
-def _log_in(client: IMAPClient, account: Account, secret: str) -> None:
+def _log_in(client: Client, account: Account, secret: str) -> None:
     login = str(account.login)
     try:
         if account.oauth:

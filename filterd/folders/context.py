@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from filterd.config import Account
 from filterd.engine import Filter
-from filterd.folders.meaning import receipts
+from filterd.folders.meaning import RECENT, receipts
 from filterd.folders.model import Mailbox, Role
 from filterd.mail import Message, parse
 from filterd.mail.mime import MAX_BYTES
@@ -18,7 +18,9 @@ from filterd.verdict import Verdict, tagged_spam
 log = logging.getLogger(__name__)
 
 FETCH_BYTES = 4 << 20  # asked for at once
-FETCH_ATTEMPTS = 5  # some servers list a message a while before they can hand it over
+FETCH_RETRY_SECONDS = (
+    1800.0  # at most; some servers list a message a while before they can hand it over
+)
 WARNING_SECONDS = 86400.0
 
 
@@ -52,7 +54,10 @@ class Context:
 
     def ours(self, message: Message) -> bool:
         """Whether another door of ours called this spam, for Sieve or a client to file."""
-        return tagged_spam(message) or self.profile.decisions.tagged_spam(message.identity())
+        decisions, identity = self.profile.decisions, message.identity()
+        # Anyone can write our header, so it counts for nothing against a verdict on record.
+        by_header = tagged_spam(message) and decisions.label(identity) in (None, "spam")
+        return by_header or decisions.tagged_spam(identity)
 
     def messages(self, copies: Sequence[Copy]) -> Iterator[tuple[Copy, Message]]:
         """Folder by folder. A copy that cannot be had is passed over."""
@@ -74,13 +79,17 @@ class Context:
         missed = [copy for copy in copies if copy.id not in found]
         for copy in missed:
             copy.attempts += 1
-            copy.retry_at = time.time() + 4**copy.attempts
-            if copy.attempts >= FETCH_ATTEMPTS:
+            copy.retry_at = time.time() + min(4 ** min(copy.attempts, 9), FETCH_RETRY_SECONDS)
+            if copy.attempts > 2:
+                self.warn("fetch", f"a message in {copy.folder} cannot be read; still trying")
+            if time.time() - copy.since > RECENT:
                 copy.todo = None
         self.copies.save(*missed)
         pairs = [(copy, found[copy.id]) for copy in copies if copy.id in found]
         for copy, message in pairs:
-            copy.identity, copy.receipts = message.identity(), receipts(message)
+            if copy.attempts > 2:
+                self.warn("fetch", None)
+            copy.identity, copy.receipts, copy.attempts = message.identity(), receipts(message), 0
         return pairs
 
     def info(self, text: str) -> None:
@@ -92,6 +101,9 @@ class Context:
             self._warnings.pop(topic, None)
         else:
             self._warnings[topic] = (text, time.monotonic() + WARNING_SECONDS)
+
+    def warns_of(self, topic: str) -> bool:
+        return topic in self._warnings
 
     @property
     def warnings(self) -> list[str]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from filterd.folders.context import Context
 from filterd.folders.meaning import FILING, RECENT
 from filterd.folders.model import Role
+from filterd.mail import Message
 from filterd.store.copies import Copy, Todo
 from filterd.training import CHUNK, interleave
 
@@ -53,6 +54,11 @@ def in_order(copies: Sequence[Copy]) -> list[Copy]:
     return interleave(*([each for each in dated if each.todo == todo] for todo in BUDGETS))
 
 
+def _our_doing(context: Context, message: Message) -> bool:
+    """An account that is renamed starts again, with what we filed still in its Junk."""
+    return context.ours(message) or context.profile.decisions.label(message.identity()) == "spam"
+
+
 def learn(context: Context) -> Iterator[int]:
     """Yields how many messages are left, before each chunk and at the end."""
     queue = in_order(context.copies.waiting(*BUDGETS))
@@ -64,7 +70,7 @@ def learn(context: Context) -> Iterator[int]:
                 spam = copy.todo == Todo.OLD_SPAM
                 if copy.todo == Todo.OLD_SENT:
                     context.profile.sent(message)
-                elif copy.todo == Todo.OLD_HAM or (spam and not context.ours(message)):
+                elif copy.todo == Todo.OLD_HAM or (spam and not _our_doing(context, message)):
                     context.teach(message, spam, weak=True, source="first start")
                 copy.todo = None
                 context.copies.save(copy)

@@ -157,7 +157,7 @@ class Imap:
             selector.register(self._bell[0], selectors.EVENT_READ)
             if idling := self.pushes():
                 self._enter(INBOX)
-                self._client.idle()
+                seconds = 0 if self._client.start_idling() else seconds
                 selector.register(self._client.socket(), selectors.EVENT_READ)
             if any(key.fileobj is self._bell[0] for key, _ in selector.select(seconds)):
                 self._bell[0].recv(4096)

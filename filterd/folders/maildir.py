@@ -154,10 +154,17 @@ class Maildir:
         self._changed.set()
 
     def _walk(self) -> Iterator[Path]:
-        for folder, children, _ in os.walk(self._root, onerror=self._unreadable):
+        seen = set()
+        for folder, children, _ in os.walk(self._root, onerror=self._unreadable, followlinks=True):
+            if (real := os.path.realpath(folder)) in seen:
+                children.clear()
+            seen.add(real)
             if {"cur", "new"} <= set(children):
                 yield Path(folder)
-            children[:] = sorted(set(children) - {"cur", "new", "tmp", ".notmuch"})
+            wanted = set(children) - {"cur", "new", "tmp", ".notmuch"}
+            children[:] = sorted(
+                wanted, key=lambda name: (os.path.islink(f"{folder}/{name}"), name)
+            )
 
     def _unreadable(self, error: OSError) -> None:
         if error.filename == str(self._root) and not isinstance(error, FileNotFoundError):

@@ -11,6 +11,7 @@ from filterd.store.copies import Copy, Todo
 DAY = 86400.0
 RECENT = 14 * DAY  # older unread mail is left alone; this outlasts a holiday with the daemon off
 KEPT = 2 * DAY
+PAIR_SECONDS = 300.0  # a client may upload for minutes before it deletes the originals
 FILING = (Role.ARCHIVE, Role.FILED, Role.ALL)
 KEEPING = (Role.INBOX, Role.ARCHIVE, Role.FILED)
 _NOT_ALNUM = re.compile(r"[^0-9A-Za-z]+")
@@ -18,7 +19,7 @@ _NOT_ALNUM = re.compile(r"[^0-9A-Za-z]+")
 
 def lesson_of(origin: str, destination: str) -> Todo | None:
     """What somebody else's move between folders of these roles teaches."""
-    if destination in (origin, Role.TRASH):
+    if destination in (origin, Role.TRASH, Role.UNCLEAR):
         return None
     if destination == Role.JUNK:
         return Todo.SPAM
@@ -60,8 +61,6 @@ def delivered_anew(copy: Copy, others: Iterable[Copy]) -> bool:
         theirs = other.receipts.split()
         if (other.folder, other.since) == (copy.folder, copy.since) and other.tick is None:
             continue  # they turned up together, and the other was new
-        if other.key is None and other.tick is not None:
-            return False
         if not mine or not theirs or mine[0] in theirs or theirs[0] in mine:
             return False
     return True

@@ -13,12 +13,15 @@ JUDGED = "-judged"  # in the name of a file that our SMTP door has scored and de
 
 
 class Role(StrEnum):
-    """In the order in which arrivals are read, which settles which copy a move is paired with."""
+    """In the order in which arrivals are read."""
 
     JUNK = "junk"
-    TRASH = "trash"
     SENT = "sent"
     INBOX = "inbox"
+    TRASH = "trash"
+    UNCLEAR = (
+        "unclear"  # such as Junk/Maybe: its mail counts as seen, and filing there says nothing
+    )
     ARCHIVE = "archive"
     FILED = "filed"
     ALL = "all"  # a view of every message, such as Gmail's All Mail

@@ -75,8 +75,8 @@ class Mover:
                 context.warn("move", f"cannot finish a move: {error}")
         return acted
 
-    def carry_out(self) -> bool:
-        """Whether the mailbox was touched."""
+    def carry_out(self, since: float) -> bool:
+        """Whether the mailbox was touched. A verdict from before `since` is checked again."""
         context, planned = self._context, self._context.journal.having(State.PLANNED)
         if not self._tried:
             context.warn("move", None)
@@ -84,7 +84,7 @@ class Mover:
         cancelled = []
         for move in filter(self._due, planned):
             copy = context.copies.by_id(move.copy)
-            if copy is None or copy.key is None or not self._still_wanted(move, copy):
+            if copy is None or copy.key is None or not self._still_wanted(move, copy, since):
                 cancelled.append(move)
                 self._tried.pop(move.id, None)
             elif move.reason not in self._allowed:
@@ -109,11 +109,18 @@ class Mover:
         self._context.info(f"created the folder {name}")
         return name
 
-    def _still_wanted(self, move: Move, copy: Copy) -> bool:
+    def _still_wanted(self, move: Move, copy: Copy, since: float) -> bool:
         if move.reason not in (Reason.SPAM, Reason.LOOK_ALIKE):
             return True
-        rescued = self._context.profile.ledger.rescued(move.identity)
-        return may_be_junked(copy, time.time()) and not rescued
+        context = self._context
+        if not may_be_junked(copy, time.time()) or context.profile.ledger.rescued(move.identity):
+            return False
+        if move.at >= since or move.reason not in self._allowed:
+            return True
+        # After a dry run, say, the user may have mended a rule or allowed the sender.
+        return any(
+            context.score(message).label == "spam" for _, message in context.messages([copy])
+        )
 
     def _exact_copy(self, copy: Copy, move: Move, claimed: set[int]) -> Copy | None:
         """One that has come to the target, and that no other move accounts for."""

@@ -9,13 +9,14 @@ from collections import defaultdict
 
 from filterd.folders.arrivals import unread_twins
 from filterd.folders.context import Context
-from filterd.folders.meaning import keep_at, lesson_of
+from filterd.folders.meaning import FILING, keep_at, lesson_of
 from filterd.folders.model import Role
+from filterd.folders.roles import INBOX
 from filterd.store.copies import Copy, Todo
 from filterd.store.journal import State
 
-PAIR_SECONDS = 300.0  # a client may upload for minutes before it deletes the originals
 QUICK_SECONDS = 15.0  # "straight back"
+INHUMAN_SECONDS = 5.0  # likewise for our own moves, of which people may rescue many at once
 MESSAGE_BOUNCES = 3  # people undo a drag, and redo it; they do not go on
 ACCOUNT_BOUNCES = 10  # of our moves in a row
 LESSONS = (Todo.SPAM, Todo.HAM, Todo.WEAK_HAM)
@@ -85,7 +86,9 @@ def _likeliest(pair: tuple[Copy, Copy]) -> tuple[bool, ...]:
 
 
 def _moved(context: Context, old: Copy, new: Copy) -> None:
-    lesson = lesson_of(old.role, new.role)
+    # A move of ours that was never seen to arrive may have lost a race with a client's own rule.
+    outrun = old.folder == INBOX and new.role in FILING
+    lesson = lesson_of(Role.INBOX if outrun else old.role, new.role)
     new.tick, new.keep_at, new.crossed, new.bounces = None, old.keep_at, old.crossed, old.bounces
     new.keep_at = keep_at(new, old.flags, time.time())
     if lesson in (Todo.SPAM, Todo.HAM):
@@ -104,7 +107,7 @@ def _moved(context: Context, old: Copy, new: Copy) -> None:
 def _another_filter(context: Context, copy: Copy) -> bool:
     journal = context.journal
     if copy.bounces == 1 and copy.role != Role.JUNK:
-        settled = context.clock - QUICK_SECONDS
+        settled = context.clock - INHUMAN_SECONDS
         ours = [
             move for move in journal.of(copy.identity, State.DONE) if (move.tick or 0) > settled
         ]

@@ -12,6 +12,7 @@ from filterd.config import Account
 from filterd.engine import Filter
 from filterd.folders import arrivals, history, lessons, pairing
 from filterd.folders.context import Context
+from filterd.folders.meaning import PAIR_SECONDS
 from filterd.folders.model import Mailbox, Role
 from filterd.folders.mover import EVERY_REASON, Mover
 from filterd.folders.survey import Survey
@@ -19,6 +20,7 @@ from filterd.folders.survey import Survey
 EVERYWHERE_SECONDS = 60.0  # between looks at the quiet folders; a drag brings one on at once
 DISTRUST_SECONDS = 900.0
 TIDY_EVERY = 5000  # messages, so that a flood cannot outrun the daemon's hourly tidying
+OUTAGE_SECONDS = 86400.0  # for half a move, while what may be the other half cannot be read
 MAX_STEP = 60.0  # the most that the account's clock advances at once
 SLICE_SECONDS = 1.0  # of backlog between two looks, at least
 HEAD_START_SECONDS = 30.0  # the first start learns this long before new mail is scored
@@ -37,13 +39,13 @@ class Reconciler:
         and may raise to interrupt it."""
         self.context = Context(account, profile, mailbox)
         self._survey, self._mover = Survey(self.context), Mover(self.context, allowed)
-        self._progress = progress
+        self._progress, self._dry_run = progress, not allowed
         self._history_size = self._untidied = 0
         self.learning = True
         """Whether the first start may have more to read."""
         self._caught_up_at: float | None = None
         self._everywhere_at = self._distrust_at = 0.0
-        self._unpaired = True
+        self._unpaired, self._just_junked = True, False
         self._lingering: set[str] = set()
 
     def connected(self) -> None:
@@ -52,6 +54,7 @@ class Reconciler:
         if context.copies.started(context.account.origin) is None:
             self._progress(0, 0)
             self._survey.first_look()
+        context.copies.set_profile(context.profile.profile)
         context.started, clock = context.copies.started(context.account.origin) or (0.0, 0.0)
         context.clock = max(context.clock, clock + MAX_STEP)
         self._everywhere_at = self._distrust_at = 0.0
@@ -63,7 +66,7 @@ class Reconciler:
 
     def cycle(self) -> bool:
         """Whether it did something, so that the next cycle should follow at once."""
-        context, began = self.context, time.monotonic()
+        context, began, since = self.context, time.monotonic(), time.time()
         if self._caught_up_at is not None:
             context.clock += min(began - self._caught_up_at, MAX_STEP)
             self._caught_up_at = None
@@ -73,16 +76,19 @@ class Reconciler:
 
         # The longer a look takes, the more backlog is done between two of them.
         deadline = time.monotonic() + max(SLICE_SECONDS, 5 * (time.monotonic() - began))
-        queue = arrivals.queue(context)
+        queue, junked = arrivals.queue(context), False
         while queue and time.monotonic() < deadline:
-            arrivals.read(context, queue[: arrivals.CHUNK])
+            junked |= arrivals.read(context, queue[: arrivals.CHUNK], self._just_junked or junked)
             self._untidied += len(queue[: arrivals.CHUNK])
             del queue[: arrivals.CHUNK]
             busy = self._unpaired = True
+        self._just_junked = junked
+        if junked:  # a server rule may have filed a copy of it elsewhere
+            self._everywhere_at = 0.0
         if not queue:
             busy |= self._judge()
             self._caught_up_at = time.monotonic()
-        busy |= self._mover.carry_out()
+        busy |= self._mover.carry_out(since)
         if self._untidied > TIDY_EVERY:
             self._untidied = 0
             context.profile.tidy()
@@ -96,6 +102,9 @@ class Reconciler:
         if now >= self._distrust_at:
             self._distrust_at, self.learning = now + DISTRUST_SECONDS, True
             survey.distrust_stamps()
+            self.context.warn(
+                "dry", "this is a dry run: no mail is moved" if self._dry_run else None
+            )
             self.context.journal.prune()
         survey.look(now >= self._everywhere_at, self._lingering)
         if survey.departed - self._mover.confirm():  # where did it go?
@@ -112,7 +121,9 @@ class Reconciler:
         if survey.complete and context.folder(Role.ALL):
             pairing.find_archived(context)
         if survey.everywhere:
-            context.copies.expire(context.clock - pairing.PAIR_SECONDS)
+            blind = not survey.complete or context.warns_of("fetch")
+            patience = OUTAGE_SECONDS if blind else PAIR_SECONDS
+            context.copies.expire(context.clock - patience)
         if self._unpaired or survey.everywhere:
             halves = context.copies.halves()
             self._lingering = pairing.lingering(context, halves)

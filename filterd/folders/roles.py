@@ -19,8 +19,8 @@ _FLAGS: dict[str, Role | None] = {
     "important": None,
 }
 _NAME_LISTS: dict[Role | None, str] = {
-    Role.JUNK: """junk, spam, junk email, junk e-mail, junk mail, junk-e-mail, junkmail, bulk,
-        bulk mail, spamverdacht, unerwünscht, courrier indésirable, indésirables, éléments
+    Role.JUNK: """junk, spam, junk email, junk e-mail, junk mail, junk-e-mail, junkmail,
+        spamverdacht, unerwünscht, courrier indésirable, indésirables, éléments
         indésirables, pourriel, pourriels, correo no deseado, no deseado, correo basura, posta
         indesiderata, indesiderata, lixo eletrônico, lixo eletrónico, ongewenste e-mail, ongewenst,
         skräppost, uønsket post, uønsket mail, søppelpost, roskaposti, wiadomości-śmieci,
@@ -54,6 +54,7 @@ def _fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+_BULK = ("bulk", "bulk mail")  # Junk at Yahoo, but anybody's newsletters beside a real Junk
 _NAMES = {_fold(name): role for role, names in _NAME_LISTS.items() for name in names.split(",")}
 
 
@@ -87,7 +88,16 @@ def assign(folders: Sequence[Folder], configured: FolderNames) -> dict[str, Role
             role,
             folder.name,
         )
-    return {name: role for _, role, name in sorted(found.values(), key=lambda e: e[0]) if role}
+    roles = {name: role for _, role, name in sorted(found.values(), key=lambda e: e[0]) if role}
+    if Role.JUNK in roles.values():
+        return roles
+    bulk = [name for name, role in roles.items() if role is Role.FILED and _fold(name) in _BULK]
+    return roles | dict.fromkeys(bulk, Role.JUNK)
+
+
+def suggested_by(name: str) -> Role | None:
+    """What a folder or mbox of this name is likely to hold."""
+    return Role.INBOX if name.upper() == INBOX else _NAMES.get(_fold(name))
 
 
 def missing(folders: Sequence[Folder], configured: FolderNames) -> list[str]:
@@ -117,11 +127,13 @@ def _ancestors(path: tuple[str, ...]) -> Iterable[tuple[str, ...]]:
 def _by_name(folder: Folder, above: list[Role | None]) -> Role | None:
     if Role.TRASH in above:
         return Role.TRASH
-    if Role.JUNK in above or None in above:
-        return None  # Junk/2025 and Junk/Not spam mean opposite things
+    if None in above:
+        return None
+    if Role.JUNK in above:
+        return Role.UNCLEAR  # Junk/2025 and Junk/Not spam mean opposite things
     # Deeper down, "Projects/Spam" may well be good mail about spam: it teaches nothing.
     role = _NAMES.get(_fold(folder.path[-1]), Role.SENT if Role.SENT in above else Role.FILED)
     parents = {_fold(name) for name in folder.path[:-1]} - {"inbox", "[gmail]", "[google mail]"}
     if role is Role.JUNK and parents:
-        return None
+        return Role.UNCLEAR
     return Role.ARCHIVE if role is Role.FILED and Role.ARCHIVE in above else role

@@ -16,7 +16,7 @@ class Survey:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._stamps: dict[str, Hashable] = {}
-        self.changed = False
+        self.changed = self._folder_vanished = False
         self.departed: set[int] = set()
         """The ids of the copies that were seen to leave since `begin`."""
         self.everywhere = self.complete = False
@@ -24,7 +24,7 @@ class Survey:
 
     def begin(self) -> None:
         self.changed = self.everywhere = self.complete = False
-        self.departed = set()
+        self.departed, self._folder_vanished = set(), False
 
     def first_look(self) -> None:
         """Take stock. All of it is stored at once, so that nothing here is ever taken for new."""
@@ -80,6 +80,7 @@ class Survey:
         for name, (role, _, _) in context.copies.folders().items():
             if name not in context.roles:
                 context.copies.drop_folder(name)
+                self._folder_vanished = True
             if context.roles.get(name) != role:
                 self._stamps.pop(name, None)
 
@@ -95,10 +96,12 @@ class Survey:
         keys = [key for key in now if key not in before]
         new = self._new_copies(name, keys, now)
         if role is not Role.ALL:  # everything is there: fetching it would double the download
+            renamed = not stored and self._folder_vanished
             for copy in new:
-                copy.todo, copy.tick = (
-                    (Todo.RESYNC, None) if void else (Todo.ARRIVAL, context.clock)
-                )
+                if void or (renamed and copy.arrived < context.started):
+                    copy.todo = Todo.RESYNC
+                else:
+                    copy.todo, copy.tick = Todo.ARRIVAL, context.clock
         with context.transaction():
             if void:
                 copies.drop_folder(name)

@@ -15,8 +15,8 @@ _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(From (?!\s*:).*\n)?(?=[!-9;-~]+[ \t
 _KNOWN_HEADERS = {"from", "to", "subject", "date", "message-id", "received", "content-type"}
 _SEPARATOR = re.compile(rb"From \S*+ .{0,80}\d:\d\d.{0,40}\s*$|From (?:-|\S+@\S+)?\s*$")
 _QUOTED_FROM = re.compile(rb">+From ")
-_BOOKKEEPING = re.compile(  # what servers and clients keep beside the mail in a folder
-    r"\.|dovecot|courier|maildirfolder$|maildirsize$|subscriptions$|.*\.msf$|(?i:thumbs\.db|desktop\.ini)$"
+_BOOKKEEPING = re.compile(  # what is kept beside the mail in a folder, and deleted Maildir files
+    r"\.|dovecot|courier|maildirfolder$|maildirsize$|subscriptions$|.*\.msf$|.*:2,[A-Z]*T|(?i:thumbs\.db|desktop\.ini)$"
 )
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an Outlook .msg or Office file; save the message as .eml",
@@ -73,7 +73,10 @@ def _read(
     if start and start[1]:
         head = BytesIO(data[start.start(1) :] + file.readline(MAX_BYTES))
         for number, (raw, last) in enumerate(_split_mbox(head, file), 1):
-            yield Found(name if number == 1 and last else f"{name}:{number}", parse(raw))
+            if number == 1 and last:
+                yield Found(name, parse(raw))
+            elif not _deleted(message := parse(raw)):
+                yield Found(f"{name}:{number}", message)
         return
     if start:
         data += file.read(MAX_BYTES - len(data)) if len(data) == 1 << 16 else b""
@@ -88,6 +91,12 @@ def _read(
         complain(f"{name}: {next(causes, unknown)}")
     elif not in_folder:  # there, it is a client's empty mbox
         complain(f"{name}: it is empty")
+
+
+def _deleted(message: Message) -> bool:
+    """It stays in an mbox until that is compacted, also after a move to another folder."""
+    thunderbird = re.fullmatch(r"[0-9a-f]{3}[89a-f]", message.header("x-mozilla-status"), re.I)
+    return bool(thunderbird) or "D" in message.header("x-status")
 
 
 def _split_mbox(*files: IO[bytes]) -> Iterator[tuple[bytes, bool]]:

@@ -59,6 +59,7 @@ class Wizard:
             raise ConfigError(f"`{wishes.address}` is not an address such as me@example.org")
         enrolment.existing = next(filter(self._is_meant, enrolment.config.accounts), None)
         if enrolment.existing:
+            self._refuse_changes(enrolment.existing)
             self._say(
                 f"{enrolment.existing.name} is already in {enrolment.path}, which stays as it is."
             )
@@ -89,6 +90,14 @@ class Wizard:
         )
         same_port = wishes.port in (None, account.imap_port)
         return same_login and same_port and wishes.host in (None, account.host)
+
+    def _refuse_changes(self, account: Account) -> None:
+        for key in ("name", "profile", "security", "ca_file", "password_command"):
+            if (wish := getattr(self._wishes, key)) is not None:
+                wish = wish.absolute() if isinstance(wish, Path) else wish
+                if wish != getattr(account, key):
+                    path = self._enrolment.path
+                    raise ConfigError(f"{account.name} is in {path} already; edit its {key} there")
 
     def _describe(self, local: str, domain: str) -> None:
         wishes, enrolment = self._wishes, self._enrolment

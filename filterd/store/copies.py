@@ -77,6 +77,10 @@ class Copies:
                 (self.account, origin, started),
             )
 
+    def set_profile(self, profile: str) -> None:
+        sql = "UPDATE accounts SET profile = ? WHERE name = ? AND profile != ?"
+        self.database.write(sql, (profile, self.account, profile))
+
     def set_clock(self, clock: float) -> None:
         self.database.write("UPDATE accounts SET clock = ? WHERE name = ?", (clock, self.account))
 
@@ -149,6 +153,21 @@ class Copies:
     def of(self, identity: str) -> list[Copy]:
         """Those that have left, too."""
         return sorted(self._select("identity = ?", identity), key=attrgetter("id"))
+
+    def in_other_accounts(self, identity: str) -> list[Copy]:
+        """Of those that share this one's profile."""
+        rows = self.database.read(
+            f"SELECT {', '.join(_NAMES)} FROM copies WHERE identity = ? AND account != ?"
+            " AND (SELECT profile FROM accounts WHERE name = account)"
+            " = (SELECT profile FROM accounts WHERE name = ?)",
+            (identity, self.account, self.account),
+        )
+        return [Copy(*row) for row in rows]
+
+    def left_unread(self, role: str) -> bool:
+        """Whether a copy that was never fetched has just left a folder of this role."""
+        where = "tick IS NOT NULL AND key || '' IS NULL AND identity || '' IS NULL AND role = ?"
+        return bool(self._select(f"{where} LIMIT 1", role))
 
     def arrived_with(self, copy: Copy, any_size: bool) -> list[Copy]:
         """The other copies that were delivered at the same moment."""

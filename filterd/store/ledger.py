@@ -112,9 +112,10 @@ class Ledger:
         rows = self.database.read(f"{_LESSONS} AND seq = ?", (self.profile, seq))
         return Lesson(*rows[0]) if rows else None
 
-    def since(self, at: float, limit: int | None, unless: tuple[str, str]) -> list[Lesson]:
+    def since(self, at: float, limit: int | None, unless: tuple[str, ...]) -> list[Lesson]:
         """Newest first, without those from the sources in `unless`."""
-        sql = f"{_LESSONS} AND at >= ? AND source NOT IN (?, ?) ORDER BY seq DESC LIMIT ?"
+        marks = ", ".join("?" * len(unless))
+        sql = f"{_LESSONS} AND at >= ? AND source NOT IN ({marks}) ORDER BY seq DESC LIMIT ?"
         rows = self.database.read(sql, (self.profile, at, *unless, limit or 1 << 62))
         return list(map(Lesson._make, rows))
 

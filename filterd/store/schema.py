@@ -60,6 +60,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX decisions_score ON decisions (profile, score)",
         """CREATE TABLE accounts (
             name TEXT PRIMARY KEY,
+            profile TEXT NOT NULL DEFAULT '',
             origin TEXT NOT NULL,  -- the server and login, or the path
             started REAL NOT NULL,
             clock REAL NOT NULL DEFAULT 0,
@@ -96,7 +97,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             retry_at REAL NOT NULL
         )""",
         "CREATE UNIQUE INDEX copies_key ON copies (account, folder, key)",
-        "CREATE INDEX copies_identity ON copies (account, identity)",
+        "CREATE INDEX copies_identity ON copies (identity, account)",
         "CREATE INDEX copies_arrived ON copies (account, arrived, size)",
         "CREATE INDEX copies_todo ON copies (account, todo) WHERE todo IS NOT NULL",
         "CREATE INDEX copies_tick ON copies (account, tick) WHERE tick IS NOT NULL",
