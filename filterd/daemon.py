@@ -7,18 +7,20 @@ import signal
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filterd import lock
 from filterd.config import Account, Config, load
 from filterd.engine import Engine
-from filterd.errors import ConfigError, FilterdError, StoreError
+from filterd.errors import AwayError, ConfigError, FilterdError, StoreError
+from filterd.node import Node
 from filterd.rules import RuleBook
 from filterd.rules_watcher import RulesWatcher
 from filterd.signals import Signals
 from filterd.store.decisions import Decisions
-from filterd.store.health import Health, clear_reports
+from filterd.store.health import Health, restate
 from filterd.systemd.notify import Notifier
 from filterd.text import printable
 from filterd.workers import Worker
@@ -40,12 +42,20 @@ class Daemon:
         self._rules: Worker | None = None
         self._accounts: dict[Account, Worker] = {}
         self._doors: Doors | None = None
+        self._node: Node | None = None
 
     def apply(self, config: Config, rules: RuleBook) -> None:
         """Make this the config in force. If it raises FilterdError, the old one still is."""
         config.check_runnable()
         if config.state.resolve() != self._engine.state.resolve():
             raise ConfigError("`state` has changed, which takes a restart")
+        if config.database != self._engine.url:
+            raise ConfigError("`database` has changed, which takes a restart")
+        if config.database:
+            if not self._node:
+                self._node = Node(self._engine)
+                self._node.start()
+            self._node.expect(config.profiles)
         if config.doors and not self._doors:
             from filterd.doors.group import Doors
 
@@ -60,7 +70,7 @@ class Daemon:
         self._watch(config.accounts)
 
     def stuck(self) -> list[str]:
-        workers = (self._rules, self._doors, *self._accounts.values())
+        workers = (self._node, self._rules, self._doors, *self._accounts.values())
         return [each.name for each in workers if each and each.stuck()]
 
     def tidy(self) -> None:
@@ -77,6 +87,7 @@ class Daemon:
         _stop(filter(None, (self._rules, *self._accounts.values())))
         if self._doors:
             self._doors.join(DRAIN_SECONDS)
+        _stop(filter(None, [self._node]))
 
     def _watch(self, accounts: tuple[Account, ...]) -> None:
         """An account whose settings are the same keeps its connection."""
@@ -96,8 +107,9 @@ def run(path: Path | None, signals: Signals, dry_run: bool = False) -> None:
     notifier, config = Notifier(), load(path)
     engine = Engine(config.state, config.rules, config.caution, config.database)
     with engine, lock.exclusive(engine.state):
-        engine.database.check()
-        clear_reports(engine.database)
+        with suppress(AwayError):  # mail can flow on the saved models
+            engine.database.check()
+            restate(engine.database)
         daemon = Daemon(engine, dry_run)
         try:
             if not signals.stopping:

@@ -74,7 +74,8 @@ def _store(config: Config, engine: Engine) -> Iterator[Finding]:
     elif (free := shutil.disk_usage(state).free) < LOW_SPACE:
         yield Finding("store", "failed", f"only {free >> 20} MB are free in {state}; make room")
     else:
-        yield Finding("store", "ok", str(state))
+        shared = f" and {engine.database.name}" if engine.database.node else ""
+        yield Finding("store", "ok", f"{state}{shared}")
     for name in config.profiles:
         profile = engine.profile(name)
         profile.refresh()
@@ -84,12 +85,17 @@ def _store(config: Config, engine: Engine) -> Iterator[Finding]:
 
 
 def _daemon(config: Config, engine: Engine) -> Iterator[Finding]:
-    if not lock.running(engine.state):
+    running, nodes = lock.running(engine.state), engine.database.nodes()
+    if not (running or nodes):
         advice = "start it with `filterd run`, or for good with `filterd install-service`"
         yield Finding("daemon", "failed", f"it is not running, so nothing is filtered; {advice}")
         return
-    yield Finding("daemon", "ok", "running")
+    if running:
+        yield Finding("daemon", "ok", f"running on {', '.join(nodes)}" if nodes else "running")
+    else:
+        yield Finding("daemon", "warning", f"not running here, only on {', '.join(nodes)}")
     said = reports(engine.database)
+    said = {name: it for name, it in said.items() if running or it.node != engine.database.node}
     for account in config.accounts:
         topic, report = f"{account.name}: learning", said.pop(f"account {account.name}", None)
         silent = time.time() - (Lease(engine, account.name).last_beat() or 0)
@@ -103,7 +109,8 @@ def _daemon(config: Config, engine: Engine) -> Iterator[Finding]:
             yield Finding(topic, "failed", text)
         else:
             backlog = f"; {len(waiting)} lessons to come" if waiting else ""
-            yield Finding(topic, "ok", report.detail or f"last look {silent:.0f} s ago{backlog}")
+            look = f"watched by {report.node}" if report.node else f"last look {silent:.0f} s ago"
+            yield Finding(topic, "ok", report.detail or look + backlog)
     for worker, report in said.items():
         if report.state in ("error", "warning") and worker != "rules":
             yield Finding(worker, "failed" if report.state == "error" else "warning", report.detail)

@@ -14,10 +14,12 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
+from filterd.errors import AwayError
 from filterd.follower import Follower
 from filterd.learn.features import Features, extract
 from filterd.learn.model import Hits, Model
 from filterd.mail import Message, parse
+from filterd.reserve import Reserve
 from filterd.rules import Rule, RuleBook
 from filterd.store.database import open_database
 from filterd.store.decisions import Decisions
@@ -46,6 +48,7 @@ class Engine:
     ) -> None:
         self.state, self.caution = Path(state).expanduser(), caution
         self.rules = RuleBook(rules)
+        self.url = database
         self.database = open_database(self.state, database)
         self._filters: dict[str, Filter] = {}
         self._lock = threading.Lock()
@@ -60,6 +63,9 @@ class Engine:
     def loaded(self, name: str) -> Filter | None:
         return self._filters.get(name)
 
+    def in_memory(self) -> list[Filter]:
+        return list(self._filters.values())
+
     def release(self, name: str) -> None:
         """Free a profile's memory. It is loaded again when next asked for."""
         with self._lock:
@@ -72,12 +78,12 @@ class Engine:
 
     def tidy(self) -> None:
         """Apply retention to the profiles in use."""
-        for each in list(self._filters.values()):
+        for each in self.in_memory():
             each.tidy()
 
     def close(self) -> None:
         try:
-            for each in list(self._filters.values()):
+            for each in self.in_memory():
                 each.save()
         finally:
             self.database.close()
@@ -99,8 +105,9 @@ class Filter:
         self.decisions = Decisions(engine.database, profile)
         path = engine.state / "models" / f"{quote(profile, safe='')}.npz"
         self._follower = Follower(self.ledger, path, self._lesson_hits)
+        self._reserve = Reserve(engine.state, profile)
         self._known: dict[Kind, set[str]] = {}
-        self._known_at = -1
+        self._known_at, self._token = -1, ""
         self._lock = threading.RLock()
 
     @classmethod
@@ -184,12 +191,17 @@ class Filter:
 
     def sent(self, raw: Mail, envelope: Iterable[str] = ()) -> None:
         """The user wrote this, so its recipients become correspondents."""
-        self.senders.add(earned_by(_parsed(raw), envelope))
+        entries = list(earned_by(_parsed(raw), envelope))
+        try:
+            self.ledger.register()
+            self.senders.add(entries)
+        except AwayError:
+            self._reserve.put_off(entries)
 
     @contextmanager
     def if_ready(self) -> Iterator[bool]:
-        """Whether, within the block, `score` will wait for no other thread and no lesson."""
-        if not self._lock.acquire(blocking=False):
+        """Whether, within the block, `score` will wait for no other thread, lesson or server."""
+        if self.engine.database.node or not self._lock.acquire(blocking=False):
             yield False
             return
         try:
@@ -223,10 +235,20 @@ class Filter:
         self.close()
 
     def _current(self) -> Model:
-        position = self.ledger.position()
-        self._follower.catch_up(position)
-        if position.senders != self._known_at:
-            self._known, self._known_at = self.senders.load(), position.senders
+        try:
+            position = self.ledger.position()
+            self._follower.catch_up(position)
+            if position.senders != self._known_at:
+                self._known, self._known_at = self.senders.load(), position.senders
+                self._token = position.token
+                if self.engine.database.node:
+                    self._reserve.keep(self._token, self._known)
+        except AwayError:
+            if not self._token:
+                if not (kept := self._reserve.kept()):
+                    raise
+                self._token, self._known = kept
+            self._follower.make_do(self._token)
         return self._follower.model
 
     def _erase(self) -> None:
@@ -234,6 +256,12 @@ class Filter:
         with self._lock:
             self._current()
             saved = self._follower.save()
+            checkpoints = self._follower.checkpoints
+            to_share = self.engine.database.node and checkpoints.seq() < saved
+            snapshot = self._follower.snapshot() if to_share else None
+        if snapshot:
+            saved = snapshot[0]
+            checkpoints.put(*snapshot)
         self.ledger.erase(saved)
 
     def _lesson_hits(self, message: Message) -> Hits:

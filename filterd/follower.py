@@ -4,12 +4,15 @@ Any number of processes may follow one ledger. A saved model that is missing, da
 too far behind is rebuilt from the excerpts. The caller holds the lock.
 """
 
+import io
 import logging
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from copy import deepcopy
+from math import inf
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -18,6 +21,7 @@ from filterd.files import hand_over, replacing
 from filterd.learn.features import Features, extract
 from filterd.learn.model import VERSION, Hits, Model
 from filterd.mail import Message
+from filterd.store.checkpoints import Checkpoints
 from filterd.store.ledger import Ledger, Lesson, Position
 
 log = logging.getLogger(__name__)
@@ -30,13 +34,14 @@ _cache_lock = threading.Lock()
 
 
 class _ErasedError(Exception):
-    """Another process has erased an excerpt that this model still needs."""
+    """Another process has erased a lesson or an excerpt that this model still needs."""
 
 
 class Follower:
     def __init__(self, ledger: Ledger, path: Path, hits: Callable[[Message], Hits]) -> None:
         self._ledger, self._path, self._hits = ledger, path, hits
-        self._token = ledger.position().token
+        self.checkpoints = Checkpoints(ledger.database, ledger.profile, VERSION)
+        self._token, self._stopgap = "", False
         self.model = Model()
         self._applied = self._saved = -1  # nothing loaded yet
         self._save_at = SAVE_EVERY
@@ -45,6 +50,7 @@ class Follower:
         return self._applied >= position.head
 
     def catch_up(self, position: Position) -> None:
+        self._token = position.token
         while self._applied < position.head:
             try:
                 if self._applied < max(position.erased, position.head - SAVE_EVERY, 0):
@@ -52,11 +58,10 @@ class Follower:
                 if self._applied < position.erased:
                     self._rebuild()
                 else:
-                    for lesson in self._ledger.after(self._applied):
-                        self._apply(lesson)
+                    self._replay(position.head)
                 self._applied = max(self._applied, position.head)
             except BaseException as error:
-                self._applied = -1  # half a lesson may have been applied
+                self._applied, self._stopgap = -1, False  # half a lesson may have been applied
                 erased, position = position.erased, self._ledger.position()
                 if not isinstance(error, _ErasedError):
                     raise
@@ -76,12 +81,23 @@ class Follower:
             self._path.parent.mkdir(mode=0o700, exist_ok=True)
             hand_over(self._path.parent, self._path.parent.parent)
             with replacing(self._path) as file:
-                stamp = np.array([f"{VERSION} {self._token}", str(self._applied)])
-                np.savez(file, allow_pickle=False, stamp=stamp, **self.model.to_arrays())
+                self._dump(file)
             self._saved = self._applied
         except OSError as error:
             log.warning("could not save %s (%s); no lesson is lost", self._path, error.strerror)
         return self._saved
+
+    def snapshot(self) -> tuple[int, bytes]:
+        """The last lesson applied, and the model as a checkpoint."""
+        self._dump(file := io.BytesIO())
+        return self._applied, file.getvalue()
+
+    def make_do(self, token: str) -> None:
+        """Without the ledger: if no whole model is in memory, use the saved one for now."""
+        if self._applied < 0 and not self._stopgap:
+            self.model, self._token = Model(), token
+            self._take(self._path, inf)
+            self._applied, self._stopgap = -1, True
 
     def without(self, seqs: Iterable[int]) -> Model:
         """A copy of the model that has not learned these of its examples."""
@@ -94,11 +110,18 @@ class Follower:
         """Take the saved model if it is ahead of ours."""
         if self._applied < 0:
             self.model, self._applied, self._saved = Model(), 0, 0
+        self._take(self._path, self._ledger.position().head)
+        if self._ledger.database.node and (shared := self.checkpoints.after(self._applied)):
+            saved = self._saved
+            self._take(io.BytesIO(shared), inf)
+            self._saved, self._save_at = saved, 0
+
+    def _take(self, source: Path | IO[bytes], head: float) -> None:
         try:
-            with self._path.open("rb") as file, np.load(file) as saved:
+            with source.open("rb") if isinstance(source, Path) else source as file:
+                saved = np.load(file)
                 version, seq = saved["stamp"]
-                current = version == f"{VERSION} {self._token}"
-                if current and self._applied < int(seq) <= self._ledger.position().head:
+                if version == f"{VERSION} {self._token}" and self._applied < int(seq) <= head:
                     self.model = Model.from_arrays(saved)
                     self._applied = self._saved = int(seq)
                     self._save_at = self._saved + SAVE_EVERY
@@ -106,6 +129,18 @@ class Follower:
             pass
         except Exception as error:  # numpy and zipfile name no one error for a damaged file
             log.warning("%s is damaged (%s); rebuilding it from the ledger", self._path, error)
+
+    def _dump(self, file: IO[bytes]) -> None:
+        stamp = np.array([f"{VERSION} {self._token}", str(self._applied)])
+        np.savez(file, allow_pickle=False, stamp=stamp, **self.model.to_arrays())
+
+    def _replay(self, head: int) -> None:
+        for lesson in self._ledger.after(self._applied):
+            if lesson.seq != self._applied + 1:
+                raise _ErasedError
+            self._apply(lesson)
+        if self._applied < head:
+            raise _ErasedError
 
     def _rebuild(self) -> None:
         self.model, self._applied, self._saved, self._save_at = Model(), 0, 0, 0
@@ -117,12 +152,19 @@ class Follower:
     def _apply(self, lesson: Lesson) -> None:
         if lesson.undoes is not None:
             self.model.unlearn(lesson.undoes, self._recall)
-        if lesson.label is not None:
-            message, spam = self._excerpt(lesson.seq), lesson.label == "spam"
+        if lesson.label is not None and (message := self._example(lesson)):
+            spam = lesson.label == "spam"
             features = self._remember(lesson.seq, extract(message))
             hits = self._hits(message)
             self.model.learn(lesson.seq, features, hits, spam, bool(lesson.weak), self._recall)
         self._applied = lesson.seq
+
+    def _example(self, lesson: Lesson) -> Message | None:
+        """None for an imported label that came without an excerpt."""
+        message = self._ledger.excerpt(lesson.seq)
+        if message is None and (lesson.held or self._ledger.position().erased > lesson.seq):
+            raise _ErasedError
+        return message
 
     def _excerpt(self, seq: int) -> Message:
         if (message := self._ledger.excerpt(seq)) is None:

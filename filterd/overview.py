@@ -28,11 +28,12 @@ def lacks(held: dict[str, int]) -> list[str]:
 
 def gather(config: Config, engine: Engine) -> dict[str, Any]:
     """Plain values, ready for JSON."""
-    running = lock.running(engine.state)
+    running, here = lock.running(engine.state), engine.database.node
     workers = {
         name: {"state": report.state, "detail": report.detail, "since": stamp(report.since)}
+        | ({"node": report.node} if here else {})
         for name, report in reports(engine.database).items()
-        if (running or report.state == "error") and name != "rules"
+        if (running or report.state == "error" or report.node != here) and name != "rules"
     }
     if shutil.disk_usage(engine.state).free < FULL:  # then no worker can write its own line
         detail = "the disk is full, so nothing is filed or learned until you make room"
@@ -51,6 +52,9 @@ def gather(config: Config, engine: Engine) -> dict[str, Any]:
     return {
         "running": running,
         "state": str(engine.state),
+        "database": engine.database.name,
+        "node": here or None,
+        "nodes": engine.database.nodes(),
         "profiles": profiles,
         "lacks": {name: lacks(profiles[name]) for name in config.profiles},
         "accounts": accounts,

@@ -112,7 +112,7 @@ class SpamdDoor:
         if (
             done := await self.judge.attempt(content, profile, teach, "spamd: not learned")
         ) is None:
-            raise RequestError("EX_IOERR", "not learned; see the log")
+            raise RequestError("EX_TEMPFAIL", "not learned; see the log")
         return done
 
 

@@ -6,6 +6,7 @@ import pytest
 from dovecot import Dovecot
 from hypothesis import settings
 from mailboxes import ImapUser, MaildirUser
+from postgres import BIN, Postgres
 from rig import Rig
 from wire import Wire
 
@@ -37,6 +38,20 @@ def dovecot():
         yield server
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    require(str(BIN / "postgres"))
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database(request):
+    """The value for `database`: None for SQLite, unless the test is given "postgresql"."""
+    shared = getattr(request, "param", "sqlite") == "postgresql"
+    return request.getfixturevalue("postgres").emptied() if shared else None
+
+
 @pytest.fixture(params=["maildir", "imap"])
 def user(request, tmp_path):
     if request.param == "imap":
@@ -48,8 +63,8 @@ def user(request, tmp_path):
 
 
 @pytest.fixture
-def rig(user, tmp_path, monkeypatch):
-    rig = Rig(user, tmp_path, monkeypatch)
+def rig(user, tmp_path, monkeypatch, database):
+    rig = Rig(user, tmp_path, monkeypatch, database)
     yield rig
     rig.close()
 

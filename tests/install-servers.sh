@@ -3,7 +3,7 @@
 # Elsewhere it prints the line that would, and those tests are skipped.
 set -eu
 
-packages="dovecot-imapd dovecot-lmtpd dovecot-sieve git openssl postfix spamc systemd"
+packages="dovecot-imapd dovecot-lmtpd dovecot-sieve git openssl postfix postgresql spamc systemd"
 
 missing=""
 for package in $packages; do
@@ -19,11 +19,12 @@ fi
 [ -n "$missing" ] || exit 0
 
 policy=/usr/sbin/policy-rc.d
+no_cluster=/etc/postgresql-common/createcluster.d/filterd-tests.conf
 if [ -e "$policy" ]; then
     mv "$policy" "$policy.filterd"
-    trap 'mv "$policy.filterd" "$policy"' EXIT
+    trap 'rm -f "$no_cluster"; mv "$policy.filterd" "$policy"' EXIT
 else
-    trap 'rm -f "$policy"' EXIT
+    trap 'rm -f "$no_cluster" "$policy"' EXIT
 fi
 trap 'exit 130' INT TERM
 printf '#!/bin/sh\nexit 101\n' >"$policy"
@@ -36,8 +37,15 @@ apt-get update -qq
 case "$missing" in *postfix*)
     echo "postfix postfix/main_mailer_type select No configuration" | debconf-set-selections ;;
 esac
+install() { DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@"; }
+case "$missing" in *postgresql*)
+    # The tests make their own cluster, so the package is told to make none.
+    install postgresql-common
+    mkdir -p "$(dirname "$no_cluster")"
+    echo "create_main_cluster = false" >"$no_cluster" ;;
+esac
 # shellcheck disable=SC2086
-DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
+install $missing
 for unit in $(units); do
     echo "$before" | grep -qxF "$unit" ||
         systemctl disable "$unit" 2>/dev/null || true

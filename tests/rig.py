@@ -13,7 +13,8 @@ from filterd.mail import parse
 
 
 class Rig:
-    def __init__(self, user, home, monkeypatch):
+    def __init__(self, user, home, monkeypatch, database=None):
+        self.database = database
         self.user, self.home, self.engine, self.skipped = user, home, None, 0.0
         (home / "rules.yaml").write_text(RULES)
         for name in ("time", "monotonic"):
@@ -22,7 +23,9 @@ class Rig:
 
     def start(self, dry_run=False, settle=True, **keys):
         self.close()
-        self.engine = Engine(self.home / "state", [self.home / "rules.yaml"])
+        self.engine = Engine(
+            self.home / "state", [self.home / "rules.yaml"], database=self.database
+        )
         self.profile = self.engine.profile()
         progress = keys.pop("progress", lambda done, total: None)
         account = Account.model_validate(self.user.account | keys)

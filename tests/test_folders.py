@@ -1,4 +1,4 @@
-"""What a move means, row by row, on a Maildir and on Dovecot."""
+"""What a move means, row by row, on a Maildir and on Dovecot, in SQLite and in PostgreSQL."""
 
 import pytest
 from mailboxes import altered, mail
@@ -9,6 +9,11 @@ from filterd.store.senders import Kind
 
 DAY = 86400
 DRAGS = ("move", "copy", "append", "delete-then-append")
+pytestmark = pytest.mark.parametrize(
+    ("user", "database"),
+    [("maildir", "sqlite"), ("imap", "sqlite"), ("maildir", "postgresql")],
+    indirect=True,
+)
 
 
 def arrive(rig, kind, **keys):

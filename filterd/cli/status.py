@@ -34,16 +34,23 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
         f"State: {facts['state']}",
         f"Rules: {facts['rules']['error'] or facts['rules']['count']}",
     ]
+    if facts["node"]:
+        lines[0] = lines[0].replace("Daemon", "Daemon on this node")
+        lines.append(f"Database: {facts['database']}")
+        lines.append(f"Nodes running: {', '.join(facts['nodes']) or 'none'}")
     for name, held in facts["profiles"].items():
         if name in settings.profiles or any(held.values()):
             lines.append(f"Profile {name}: {held['ham']:,} ham and {held['spam']:,} spam learned")
         lines += [f"  {lack}" for lack in facts["lacks"].get(name, ())]
     accounts = {f"Account {name}": report for name, report in facts["accounts"].items()}
     for name, report in (accounts | facts["workers"]).items():
+        if " on " in name and name not in accounts and report["state"] == "ok":
+            continue  # another node's worker
         lines.append(": ".join(filter(None, (name, report["state"], report["detail"]))))
         if name in accounts:
             mail, lesson = (_shown(report[key]) for key in ("last_mail", "last_lesson"))
-            lines.append(f"  last mail {mail}, last lesson {lesson}")
+            node = f", on {report['node']}" if "node" in report else ""
+            lines.append(f"  last mail {mail}, last lesson {lesson}{node}")
     if not (settings.accounts or settings.doors):
         lines.append("No mailbox yet; add one with `filterd setup ADDRESS`")
     print("\n".join(map(printable, lines)))

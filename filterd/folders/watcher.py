@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from contextlib import closing
+from functools import partial
 
 from filterd.config import Account
 from filterd.engine import Engine
@@ -41,22 +42,29 @@ class AccountWatcher(threading.Thread):
         self._health = Health(engine.database, self.name)
         self._mailbox, allowed = mailbox_for(account), () if dry_run else EVERY_REASON
         self._lease = Lease(engine, account.name)
-        self._reconciler = Reconciler(
-            account, engine.profile(account.profile), self._mailbox, allowed, self._progress
+        self._afresh = partial(
+            Reconciler, account, engine.profile(account.profile), self._mailbox, allowed
         )
+        self._shared = bool(engine.database.node)
         self._stopping = threading.Event()
         self._due = time.monotonic()  # of the next sign of life
         self._working_since: float | None = None
         self._announced = False
 
     def run(self) -> None:
-        self._health.report("starting")
+        if not self._shared:  # else the account's line is that of the node which has it
+            self._health.report("starting")
         while not self._stopping.is_set():
             with self._lease.attempt() as held:
                 if held:
+                    # What was known before is stale: another node may have had the account.
+                    self._reconciler, self._announced = self._afresh(self._progress), False
+                    self._health.report("starting")
+                    self._health.take_over()
                     self._keep_watching()
-                    return
-            self._due = time.monotonic()  # a command such as `sweep` has the account for now
+            if held and self._shared:
+                self._health.withdraw()
+            self._due = time.monotonic()  # another node has it, or a command such as `sweep`
             self._stopping.wait(1)
 
     def _keep_watching(self) -> None:
@@ -69,6 +77,9 @@ class AccountWatcher(threading.Thread):
             except _StopError:
                 return
             except Exception as error:
+                if self._lease.lost():
+                    log.warning("%s: not watched from here for now: %s", self.name, error)
+                    return
                 since, self._working_since = self._working_since, None
                 if since is not None and time.monotonic() - since > STEADY_SECONDS:
                     failures = 0

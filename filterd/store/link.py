@@ -103,6 +103,7 @@ class Link:
             if not silent and PGconn.ping(self._conninfo.encode()) in (Ping.OK, Ping.NO_ATTEMPT):
                 raise StoreError(f"{self.name}: {_cause(error)}") from None
             self._cause = _cause(error)
+            log.error("%s", self.away())
         threading.Thread(target=self._keep, name="database", daemon=True).start()
 
     def sessions(self) -> Sessions:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from psycopg.pq import TransactionStatus
 
-from filterd.errors import AwayError, StoreError
+from filterd.errors import StoreError
 from filterd.store.database import Database, Row, Values, preparing
 from filterd.store.link import Connection, Link, Sessions
 from filterd.store.schema import MIGRATIONS
@@ -130,7 +130,7 @@ class Postgres(Database):
         return [node for (node,) in named if _key(node) in held]
 
     def _take(self, name: str) -> Sessions | None:
-        with suppress(AwayError), self._link.write_lock:
+        with suppress(StoreError), self._link.write_lock:
             sessions = self._sessions()
             # PostgreSQL would grant a session the same lock twice.
             sql = "SELECT pg_try_advisory_lock(?)"
