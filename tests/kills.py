@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from contextlib import closing
 
-from doors import free_port
+from listening import free_port
 from mailboxes import RULES, ImapUser, mail, message_id
 from support import Daemon, until
 
