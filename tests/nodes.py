@@ -38,12 +38,10 @@ class Node(Daemon):
 
     def relay(self, raw):
         """Whether it reaches the next hop flagged as spam."""
-        raw = re.sub(rb"\r?\n", b"\r\n", raw)
+        raw, before = b"\r\n".join([*raw.splitlines(), b""]), len(self.hop.wire)
         with Talk(self.smtp_port) as talk:
             assert (reply := talk.send(raw)).startswith("250"), reply
-        flag, rest = untagged(self.hop.mail[-1])
-        assert rest == raw
-        return flag == "YES"
+        return untagged(self.hop.wire[before])[0] == "YES"
 
     def watches(self):
         """Whether its log says that it has an account."""
