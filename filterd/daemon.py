@@ -16,6 +16,7 @@ from filterd.config import Account, Config, load
 from filterd.engine import Engine
 from filterd.errors import AwayError, ConfigError, FilterdError, StoreError
 from filterd.node import Node
+from filterd.poison import Poison
 from filterd.rules import RuleBook
 from filterd.rules_watcher import RulesWatcher
 from filterd.signals import Signals
@@ -110,6 +111,7 @@ def run(path: Path | None, signals: Signals, dry_run: bool = False) -> None:
         with suppress(AwayError):  # mail can flow on the saved models
             engine.database.check()
             restate(engine.database)
+        engine.poison = Poison(engine.state)
         daemon = Daemon(engine, dry_run)
         try:
             if not signals.stopping:

@@ -19,6 +19,7 @@ from filterd.follower import Follower
 from filterd.learn.features import Features, extract
 from filterd.learn.model import Hits, Model
 from filterd.mail import Message, parse
+from filterd.poison import Poison
 from filterd.reserve import Reserve
 from filterd.rules import Rule, RuleBook
 from filterd.store.database import open_database
@@ -48,7 +49,7 @@ class Engine:
     ) -> None:
         self.state, self.caution = Path(state).expanduser(), caution
         self.rules = RuleBook(rules)
-        self.url = database
+        self.url, self.poison = database, Poison()
         self.database = open_database(self.state, database)
         self._filters: dict[str, Filter] = {}
         self._lock = threading.Lock()

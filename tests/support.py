@@ -36,6 +36,12 @@ def filterd(*arguments, input=b""):
     return done
 
 
+def patched(monkeypatch, code):
+    """The daemon, with a fault built in."""
+    start = f"{code}\nfrom filterd.cli import main\nmain()"
+    monkeypatch.setattr("support.COMMAND", [sys.executable, "-c", start])
+
+
 class Daemon:
     """`filterd run` on a config made of `settings`, for the length of a `with` block."""
 

@@ -12,7 +12,7 @@ from everyday import everyday
 from imapclient import SocketTimeout
 from kills import Storm
 from mailboxes import RULES, ImapUser, mail
-from support import Daemon, until
+from support import Daemon, patched, until
 
 from filterd import Filter
 from filterd.config import Account
@@ -173,3 +173,20 @@ def test_a_clock_that_jumps_and_comes_back(rig, user, monkeypatch, jump):
     rig.settle()
     assert [rig.label(raw) for raw in (rescued, dragged, new)] == ["ham", "spam", None]
     assert (user.where(rescued), user.where(new)) == (["INBOX"], ["Junk"])
+
+
+def test_a_message_that_kills_the_daemon_is_set_aside(user, tmp_path, monkeypatch):
+    patched(
+        monkeypatch,
+        "import os, filterd.mail as m; real = m.parse\n"
+        "m.parse = lambda raw, *a: os._exit(9) if b'[fatal]' in raw else real(raw, *a)",
+    )
+    (tmp_path / "rules.yaml").write_text(RULES)
+    with Daemon(tmp_path, accounts=[user.account], rules="rules.yaml") as daemon:
+        until(lambda: "watching" in daemon.log)
+    user.deliver(fatal := mail("fatal"))
+    user.deliver(spam := mail("spam"))
+    assert [daemon.command("run").returncode for _ in range(2)] == [9, 9]
+    with daemon:
+        until(lambda: user.where(spam) == ["Junk"] and "left unread" in daemon.log)
+    assert user.where(fatal) == ["INBOX"]

@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pytest
 import yaml
 from listening import Hop, Talk, free_port, on_the_wire, untagged
 from mailboxes import RULES, MaildirUser, mail
-from support import COMMAND, Daemon, environment, until
+from support import COMMAND, Daemon, environment, patched, until
 
 from filterd.config import load
 from filterd.errors import ConfigError
@@ -114,12 +113,6 @@ def test_a_drag_changes_the_next_verdict_and_our_own_spam_teaches_nothing(tmp_pa
         assert user.where(ours) == user.where(second) == ["Junk"]
         assert daemon.log.count("smtp: spam") == 2
         assert daemon.status()["profiles"]["default"] == {"ham": 20, "spam": 1}
-
-
-def patched(monkeypatch, code):
-    """The daemon, with a fault built in."""
-    start = f"{code}\nfrom filterd.cli import main\nmain()"
-    monkeypatch.setattr("support.COMMAND", [sys.executable, "-c", start])
 
 
 def test_a_message_that_kills_the_daemon_passes_on_its_third_try(tmp_path, port, hop, monkeypatch):

@@ -6,6 +6,7 @@ itself, since handing it over would cost more than scoring it.
 
 import asyncio
 import logging
+import re
 import threading
 import time
 from collections import OrderedDict
@@ -16,15 +17,15 @@ from dataclasses import replace
 from typing import TypeVar
 
 from filterd.config import Config
-from filterd.doors.poison import Poison
 from filterd.doors.recorder import Recorder
 from filterd.doors.spool import Content
-from filterd.doors.tagging import Tag
+from filterd.doors.tagging import Tag, body_start
 from filterd.engine import Engine, Filter
 from filterd.errors import AwayError, FilterdError, StoreError
 from filterd.folders.meaning import describe
 from filterd.mail import Message, parse
 from filterd.mail.mime import MAX_BYTES
+from filterd.poison import SAMPLE
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -33,13 +34,20 @@ SMALL = 100_000  # bytes; larger mail has a queue of its own, so that it holds u
 PATIENCE_SECONDS = 60.0  # Postfix gives a before-queue filter 100
 STUCK_SECONDS = 900.0  # far longer than it takes to rebuild a model
 MAX_PROFILES = 64  # in memory at once, besides those of the accounts
+_MESSAGE_ID = re.compile(rb"\n(?i:message-id):\s*+[^\n]*")
+
+
+def _fingerprint(content: Content) -> tuple[int, bytes]:
+    """Its body and Message-ID, since each retry may bring new headers."""
+    start = body_start(content)
+    name = match[0] if (match := _MESSAGE_ID.search(content, 0, min(start, 1 << 16))) else b""
+    return len(content) - start, name + content[start : start + SAMPLE]
 
 
 class Judge:
     def __init__(self, engine: Engine, dry_run: bool = False) -> None:
         self.engine, self.dry_run = engine, dry_run
         self.recorder = Recorder(engine.database)
-        self._poison = Poison(engine.state)
         self._small, self._large = ThreadPoolExecutor(4, "score"), ThreadPoolExecutor(1, "score")
         self._busy: dict[int, float] = {}  # since when, by thread
         self._recent: OrderedDict[str, None] = OrderedDict()
@@ -120,7 +128,7 @@ class Judge:
     ) -> T | None:
         self._busy[threading.get_ident()] = time.monotonic()
         try:
-            with self._poison.reading(content):
+            with self.engine.poison.reading(*_fingerprint(content)):
                 size = len(content) if len(content) > MAX_BYTES else None
                 return act(self._profile(profile), parse(content[:MAX_BYTES], size))
         except BaseException as error:  # a panic in a Rust library is no Exception

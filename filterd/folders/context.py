@@ -11,6 +11,7 @@ from filterd.folders.meaning import RECENT, receipts
 from filterd.folders.model import Mailbox, Role
 from filterd.mail import Message, parse
 from filterd.mail.mime import MAX_BYTES
+from filterd.poison import SAMPLE
 from filterd.store.copies import Copies, Copy
 from filterd.store.journal import Journal
 from filterd.verdict import Verdict, tagged_spam
@@ -65,13 +66,15 @@ class Context:
             for key, raw in self.mailbox.fetch(folder, list(batch)):
                 copy = batch[key]
                 try:
-                    message = parse(raw, copy.size if len(raw) >= MAX_BYTES else None)
-                except Exception:
-                    log.exception(
-                        "%s: cannot read message %s in %s", self.account.name, key, folder
-                    )
-                    continue
-                yield copy, message
+                    with self.profile.engine.poison.reading(len(raw), raw[:SAMPLE]):
+                        message = parse(raw, copy.size if len(raw) >= MAX_BYTES else None)
+                except (KeyboardInterrupt, SystemExit):
+                    raise
+                except BaseException as error:  # a panic in a Rust library is no Exception
+                    self.warn("set aside", f"message {key} in {folder} is left unread: {error}")
+                    copy.todo = None
+                else:
+                    yield copy, message
 
     def identify(self, copies: Sequence[Copy]) -> list[tuple[Copy, Message]]:
         """Fetch these, in the order given. Those that cannot be had are put off until later."""
