@@ -14,6 +14,7 @@ from filterd.mail import Message, authentication
 from filterd.mail.addresses import addresses, domain_of
 from filterd.mail.authentication import NO_ID, Report
 from filterd.mail.domains import organisation
+from filterd.mail.traits import FORGED
 from filterd.store.senders import Kind
 
 MIN_SAMPLE = 10  # messages, from at least MIN_SENDERS organisations, to name the receiving server
@@ -71,7 +72,7 @@ def standing(
     one_author = "\n" not in message.headers.get("from", "")
     proven = one_author and report is not None and report.proves(domain_of(sender))
     failure = report.failure() if report else None
-    failed = not proven and not {"dmarc-fail", "spf-fail"}.isdisjoint((*message.traits, failure))
+    failed = not proven and not FORGED.isdisjoint((*message.traits, failure))
     # Anyone can guess the user's own address; an alias shows itself by being the recipient too.
     own = sender in known[Kind.OWN] or (not proven and sender in message.recipients)
     if listed:

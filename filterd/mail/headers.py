@@ -5,7 +5,6 @@ as written, and take longer over the plain headers than over all the rest of the
 """
 
 import re
-from functools import lru_cache
 
 from fast_mail_parser import parse_email
 
@@ -18,20 +17,22 @@ MAX_DECODED = 30  # headers, the essential ones first
 MAX_REPEATS = 20  # values of one header that are decoded
 
 _FOLD = re.compile(r"\n[ \t]++")
+_keys: dict[str, str] = {}  # twice as quick as lru_cache, which counts in the loop over all lines
 
 
 def split_headers(head: bytes) -> tuple[dict[str, str], list[str]]:
-    """The headers as written, a character to a byte, and the lines that are no headers."""
+    """The headers as written, and the lines that are no headers."""
     headers: dict[str, str] = {}
     stray = []
-    for line in _FOLD.sub(" ", head.decode("latin-1"), MAX_LINES).split("\n", MAX_LINES):
+    text = _FOLD.sub(" ", head.decode("ascii", "surrogateescape"), MAX_LINES)
+    for line in text.split("\n", MAX_LINES):
         name, colon, value = line.partition(":")
-        if not (colon and len(name) < 200 and (name := _key(name))):
+        if not (colon and (key := _keys.get(name) or _key(name))):
             stray.append(line)
-        elif name not in headers:
-            headers[name] = value.strip(" \t")
-        elif len(headers[name]) < MAX_HEADER:
-            headers[name] += "\n" + value.strip(" \t")
+        elif key not in headers:
+            headers[key] = value.strip()
+        elif len(headers[key]) < MAX_HEADER:
+            headers[key] += "\n" + value.strip()
     if len(head) > MAX_HEADER:
         headers = {name: value[:MAX_HEADER] for name, value in headers.items()}
     return headers, stray
@@ -40,26 +41,34 @@ def split_headers(head: bytes) -> tuple[dict[str, str], list[str]]:
 def decode_headers(headers: dict[str, str]) -> None:
     # One character is found much faster than two.
     names = [n for n, v in headers.items() if ("?" in v and "=?" in v) or not v.isascii()]
-    for name in sorted(names, key=ESSENTIAL.__contains__)[-MAX_DECODED:]:
-        if name == authentication.HEADER:  # there, decoding would let a sender write results
-            headers[name] = as_written(headers[name])
-        else:
-            values = headers[name].split("\n", MAX_REPEATS)
-            values[:MAX_REPEATS] = map(_decoded, values[:MAX_REPEATS])
-            headers[name] = "\n".join(values)
+    for at, name in enumerate(sorted(names, key=ESSENTIAL.__contains__, reverse=True)):
+        # In Authentication-Results, decoding would let a sender write results.
+        count = MAX_REPEATS if at < MAX_DECODED and name != authentication.HEADER else 0
+        values = headers[name].split("\n", count)
+        headers[name] = "\n".join(
+            [*map(_decoded, values[:count]), *map(as_written, values[count:])]
+        )
+
+
+def as_bytes(value: str) -> bytes:
+    return value.encode("ascii", "surrogateescape")
 
 
 def as_written(value: str) -> str:
-    return value.encode("latin-1").decode(errors="replace")
+    return as_bytes(value).decode(errors="replace")
 
 
 def _decoded(value: str) -> str:
-    text = parse_email(b"Subject: " + with_mended_words(value.encode("latin-1"))).subject
+    text = parse_email(b"Subject: " + with_mended_words(as_bytes(value))).subject
     return text.replace("\n", " ").replace("\r", " ").strip()
 
 
-@lru_cache(1024)
 def _key(name: str) -> str:
     """Nothing, if this cannot be the name of a header."""
     key = name.lower().rstrip()
-    return "" if " " in key else key
+    if " " in key or len(name) > 200 or not key.isascii():
+        return ""
+    if len(_keys) > 2000:
+        _keys.clear()
+    _keys[name] = key
+    return key

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from operator import itemgetter
 from urllib.parse import unquote
 
 from fast_mail_parser import PyAttachment
@@ -39,8 +40,9 @@ def parse(raw: bytes, size: int | None = None) -> Message:
     for attachment in parts.attachments[:MAX_ATTACHMENTS]:
         _read_attachment(attachment, message, found)
     message.links = _hosts(anchors, message.text)
-    message.traits = list(traits.sender_traits(message))
-    found.update(message.traits, traits.link_traits(message, anchors))
+    found.update(traits.sender_traits(message))
+    if message.links or anchors:
+        found.update(traits.link_traits(message, anchors, not found.isdisjoint(traits.FORGED)))
     message.traits = sorted(found)
     return message
 
@@ -105,7 +107,7 @@ def _bounded(text: str) -> str:
 
 
 def _hosts(anchors: list[tuple[str, str]], text: str) -> list[str]:
-    places = " ".join(["", *[target[:600] for target, _ in anchors], text])
+    places = " ".join(["", *map(itemgetter(0), anchors), text])
     found = _HOST.findall(places.replace(" www.", "://www."))
     return list(filter(None, dict.fromkeys(map(_host, found))))[:MAX_LINKS]
 

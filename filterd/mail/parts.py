@@ -5,14 +5,14 @@ given to it one part at a time and counts as damaged.
 """
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import repeat
 
 from fast_mail_parser import ParseError, PyAttachment, PyMail, parse_email
 
 from filterd.mail import guard
-from filterd.mail.headers import as_written, decode_headers, split_headers
+from filterd.mail.headers import as_bytes, as_written, decode_headers, split_headers
 from filterd.mail.message import MAX_HEADER
 
 MAX_FORWARDS = 5  # levels of messages attached to messages
@@ -58,7 +58,7 @@ def read_parts(data: bytes, parts: Parts | None = None, depth: int = 0) -> Parts
         if (b"?" in head and b"=?" in head) or not head.isascii():
             parts.author = as_written(parts.author)
             decode_headers(headers)
-    if any(stray):  # the empty line before the body is missing
+    if stray and end:  # the empty line before the body is missing
         parts.shown.append((as_written("\n".join(stray)), False))
 
     head, kinds, sound = (_usual_head if end < MAX_HEADER else _head)(declared)
@@ -84,7 +84,7 @@ def _head(declared: tuple[str | None, ...]) -> tuple[bytes, list[bytes], bool]:
     """The headers that the library needs for the body, guarded."""
     values = zip(_CONTENT_HEADERS, (declared[0] or "text/plain", *declared[1:]), strict=True)
     lines = [f"\n{name}: " + value.partition("\n")[0] for name, value in values if value]
-    return guard.guarded("".join([*lines, "\n\n"]).encode("latin-1"))
+    return guard.guarded(as_bytes("".join([*lines, "\n\n"])))
 
 
 _usual_head = lru_cache(256)(_head)
@@ -107,9 +107,10 @@ def first_lines(data: bytes, limit: int) -> bytes:
 
 
 def _parsed(data: bytes) -> PyMail | None:
-    with suppress(ParseError):
+    try:
         return parse_email(data[1:])
-    return None
+    except ParseError:
+        return None
 
 
 def _salvaged(data: bytes) -> list[PyMail]:
@@ -129,8 +130,11 @@ def _salvaged(data: bytes) -> list[PyMail]:
 
 def _read_texts(mails: list[PyMail], kinds: list[bytes], parts: Parts) -> None:
     """The library lists plain and HTML texts apart, so the declared types give their order."""
-    plain = [(text, False) for mail in mails for text in mail.text_plain]
-    pages = [(text, True) for mail in mails for text in mail.text_html if text.strip()]
+    plain: list[tuple[str, bool]] = []
+    pages: list[tuple[str, bool]] = []
+    for mail in mails:
+        plain += zip(mail.text_plain, repeat(False))
+        pages += zip(filter(str.strip, mail.text_html), repeat(True))
     if not (plain and pages):
         parts.shown += plain or pages
         return

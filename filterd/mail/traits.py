@@ -46,6 +46,7 @@ TRAITS = {
     "renamed-program": "An attachment is a Windows program under another kind of name",
     "damaged": "Part of it is malformed or past a limit, and could not be read as intended",
 }
+FORGED = frozenset(("dmarc-fail", "spf-fail"))
 
 _FIRST_DOMAIN = re.compile(r"@([\w.-]{1,253})")
 _NAMED_DOMAIN = re.compile(
@@ -82,26 +83,22 @@ _ZERO_WIDTH = "\u034f\u200b\u200c\u200d\u2060\u2061\u2062\u2063\u2064\ufeff"
 _SPLIT_WORD = re.compile(rf"[a-zA-Z][{_ZERO_WIDTH}]++(?=[a-zA-Z]{{1,3}}[{_ZERO_WIDTH}]++[a-zA-Z])")
 
 
-def sender_traits(message: Message) -> Iterator[str]:
-    headers, domain = message.headers, domain_of(message.sender)
+def sender_traits(message: Message) -> tuple[str, ...]:
+    headers, sender = message.headers, message.sender
+    found: tuple[str, ...] = ()
     if HEADER in headers and (report := topmost_report(headers)) and (bad := report.failure()):
-        yield bad
-    if not domain:
-        return
-    if is_free_mailbox(domain):
-        yield "free-mailbox"
+        found += (bad,)
+    if not sender:
+        return found
     # A list answers to its own address, or to the author whose name it has replaced.
-    replies = headers.get("reply-to", "").lower()
-    diverted = replies and message.sender not in replies and "list-post" not in headers
-    if diverted and _has_free_mailbox(replies[:1000]):
-        yield "reply-to-free-mailbox"
+    replies = "" if "list-post" in headers else headers.get("reply-to", "").lower()
+    if replies and sender not in replies and _has_free_mailbox(replies[:1000]):
+        found += ("reply-to-free-mailbox",)
     to = _FIRST_DOMAIN.search(headers.get("to", ""))
-    yield from _claims(
-        message.sender_name[:200].lower(), message.sender, to[1].lower() if to else ""
-    )
+    return found + _claims(message.sender_name[:200].lower(), sender, to[1].lower() if to else "")
 
 
-def link_traits(message: Message, anchors: list[tuple[str, str]]) -> Iterator[str]:
+def link_traits(message: Message, anchors: list[tuple[str, str]], forged: bool) -> Iterator[str]:
     if any(map(imitates_brand, message.links)):
         yield "lookalike-link"
     sender = domain_of(message.sender)
@@ -120,7 +117,7 @@ def link_traits(message: Message, anchors: list[tuple[str, str]]) -> Iterator[st
             continue
         if same_company(claim[1], sender):
             # Senders wrap their own links in any tracker, so it only counts if they are not proven.
-            if "dmarc-fail" in message.traits or "spf-fail" in message.traits:
+            if forged:
                 yield "link-claims-brand" if is_brand(claim[1]) else "link-claims-domain"
         elif is_brand(claim[1]) and "list-unsubscribe" not in message.headers:
             yield "link-claims-brand"
@@ -157,7 +154,8 @@ def _has_free_mailbox(header: str) -> bool:
 @lru_cache(4096)
 def _claims(name: str, sender: str, recipient_domain: str) -> tuple[str, ...]:
     """At most one trait for the name, so that one lie is not counted twice."""
-    domain, found = domain_of(sender), []
+    domain = domain_of(sender)
+    found = ["free-mailbox"] if is_free_mailbox(domain) else []
     own = "" if is_free_mailbox(recipient_domain) else recipient_domain
     if imitates_brand(domain) or (
         own and readable(domain) != readable(own) and skeleton(readable(domain)) == skeleton(own)

@@ -70,7 +70,9 @@ class RuleSet:
             return sum(map(bits.__getitem__, found)) if found else 0
 
         # Senders, lists and traits recur from one message to the next.
-        return scan if tests[0].field in ("body", "subject") else lru_cache(256)(scan)
+        if tests[0].field in ("body", "subject"):
+            return scan
+        return lru_cache(2048 if tests[0].field in ("from_name", "from_address") else 256)(scan)
 
     def _compile(self, tests: list[Pattern]) -> Any:
         patterns = re2.Set.SearchSet(options())
