@@ -109,6 +109,7 @@ class Filter:
         self._reserve = Reserve(engine.state, profile)
         self._known: dict[Kind, set[str]] = {}
         self._known_at, self._token = -1, ""
+        self._stamp: object = None  # the database's, when the model was last brought up to date
         self._lock = threading.RLock()
 
     @classmethod
@@ -144,7 +145,9 @@ class Filter:
         features = extract(message)
         hits: tuple[Hit, ...] = self.engine.rules.current.match(message)
         with self._lock:
-            model = model or self._current()
+            if model is None:
+                level = self._stamp is not None and self._stamp == self.engine.database.stamp()
+                model = self._follower.model if level else self._current()
             hits += standing(message, self._known, authserv_ids)
             judged = model.judge(features, _weights(hits), self.engine.caution)
         score, decided = judged.score, {hit.decides for hit in hits}
@@ -236,6 +239,7 @@ class Filter:
         self.close()
 
     def _current(self) -> Model:
+        stamp, self._stamp = self.engine.database.stamp(), None
         try:
             position = self.ledger.position()
             self._follower.catch_up(position)
@@ -244,6 +248,7 @@ class Filter:
                 self._token = position.token
                 if self.engine.database.node:
                     self._reserve.keep(self._token, self._known)
+            self._stamp = stamp
         except AwayError:
             if not self._token:
                 if not (kept := self._reserve.kept()):
@@ -284,7 +289,7 @@ class Filter:
 def _parsed(raw: Mail) -> Message:
     if isinstance(raw, Message):
         return raw
-    if not isinstance(raw, bytes | bytearray | memoryview):
+    if not isinstance(raw, (bytes, bytearray, memoryview)):
         raise TypeError(f"a message is bytes, not {type(raw).__name__}; read it in binary mode")
     return parse(bytes(raw))
 

@@ -27,7 +27,7 @@ def tidy(text: str) -> str:
     # Two to three times as quick as splitting, or as a regex.
     codes = np.frombuffer(b" " + text.encode().translate(_AS_SPACES, _CONTROLS), np.uint8)
     ink = codes != _SPACE
-    return str(codes[1:].compress(ink[1:] | ink[:-1]), "utf-8").removesuffix(" ")
+    return bytes(codes[1:].compress(ink[1:] | ink[:-1]).data).decode().removesuffix(" ")
 
 
 def _normalised(text: str) -> str:

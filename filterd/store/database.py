@@ -56,6 +56,10 @@ class Database(ABC):
         """Whether this thread has the lock of that name, for the length of the block. It does not
         wait. If the lock is lost, the thread's `read` and `write` fail until the block ends."""
 
+    def stamp(self) -> object:
+        """A value that changes with each commit, and costs far less than a query; or None."""
+        return None
+
     def lost(self) -> bool:
         """Whether this thread has lost the lock that it was given."""
         return False

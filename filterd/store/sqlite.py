@@ -4,8 +4,9 @@ import fcntl
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -52,12 +53,21 @@ class Sqlite(Database):
                 self._writing = threading.get_ident()
                 yield
                 self._writer.execute("COMMIT")
+                with suppress(OSError):
+                    os.utime(self.name, ns=(time.time_ns(),) * 2)  # for `stamp`
             except sqlite3.Error as error:
                 raise self._error(error) from error
             finally:
                 if self._writing:
                     self._writing = None
                     self._writer.rollback()
+
+    def stamp(self) -> object:
+        """It also changes ten times a second, in case a writer died before it set the time."""
+        try:
+            return os.stat(self.name).st_mtime_ns, time.monotonic() // 0.1
+        except OSError:
+            return None
 
     def write(self, sql: str, values: Values = ()) -> list[Row]:
         with self.transaction():
