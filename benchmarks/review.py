@@ -4,8 +4,8 @@
   review.py CORPUS...    each is a folder with a TREC-style index
 
 For each seed, a third of the corpus is held out and the rest is the unlabelled pool. A filter that
-has learned nothing is given the corpus's label for each message that it asks about. Cells are 1-AUC
-in percent on the held-out mail, as the mean of the seeds.
+has learned nothing is given the corpus's label for each message that it asks about. Figures are on
+the held-out mail, as the mean of the seeds. The goal is that 100 answers match 400 random ones.
 """
 
 import argparse
@@ -15,14 +15,15 @@ from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from filterd.engine import Filter
+from filterd.lab.evaluate import Settings, scored
 from filterd.lab.examples import distinct, from_index, read_index
+from filterd.lab.measures import measure
 from filterd.lab.replay import Example, scratch
 from filterd.lab.review import Pool
 
-ANSWERS = (25, 50, 100, 200, 400)
+ANSWERS = {"review": (100, 150), "random": (100, 400)}
 
 
 def asked(profile: Filter, examples: Sequence[Example]) -> Iterator[Example]:
@@ -31,17 +32,17 @@ def asked(profile: Filter, examples: Sequence[Example]) -> Iterator[Example]:
     return (known[id(message)] for message in chain.from_iterable(iter(pool.next_batch, [])))
 
 
-def curve(examples: Sequence[Example], seed: int, active: bool) -> list[float]:
+def curve(examples: Sequence[Example], seed: int, way: str) -> list[tuple[float, ...]]:
     shuffled = random.Random(seed).sample(examples, len(examples))
     held_out, pool = shuffled[: len(shuffled) // 3], shuffled[len(shuffled) // 3 :]
     errors = []
     with scratch() as profile:
-        questions = asked(profile, pool) if active else pool
-        for count, each in enumerate(islice(questions, ANSWERS[-1]), 1):
+        questions = asked(profile, pool) if way == "review" else pool
+        for count, each in enumerate(islice(questions, ANSWERS[way][-1]), 1):
             profile.learn(each.message, each.spam)
-            if count in ANSWERS:
-                scores = [profile.score(each.message).score for each in held_out]
-                errors.append(100 * (1 - roc_auc_score([each.spam for each in held_out], scores)))
+            if count in ANSWERS[way]:
+                result = measure(scored(profile, held_out, Settings()))
+                errors.append((1 - result.auc, 1 - result.specificity, 1 - result.recall))
     return errors
 
 
@@ -50,13 +51,16 @@ def main() -> None:
     parser.add_argument("corpora", nargs="+", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
-    print(f"{'answers':24}", *(f"{count:7}" for count in ANSWERS))
     for corpus in options.corpora:
         examples = distinct(from_index(read_index(corpus)))
-        for way in ("review", "random"):
-            curves = [curve(examples, seed, way == "review") for seed in range(options.seeds)]
-            cells = (f"{error:7.3f}" for error in np.mean(curves, axis=0))
-            print(f"{f'{corpus.name}, {way}':24}", *cells, flush=True)
+        for way, counts in ANSWERS.items():
+            means = np.mean([curve(examples, seed, way) for seed in range(options.seeds)], axis=0)
+            for count, (area, lost, missed) in zip(counts, means, strict=True):
+                print(
+                    f"{corpus.name:14} {way} {count}: 1-AUC {area:.3%},"
+                    f" ham lost {lost:.2%}, spam missed {missed:.1%}",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

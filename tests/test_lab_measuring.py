@@ -146,3 +146,9 @@ def test_an_index_as_trec_or_an_editor_writes_it(tmp_path, place):
         index.write_text(f"\n{line}")
         with pytest.raises(FilterdError, match=f"line 2: {cause}"):
             read_index(tmp_path)
+
+
+def test_the_least_mail_allowed_with_nothing_to_learn_still_gets_a_table(tmp_path):
+    mails = [(f"Message-ID: <{'.' * n}>\n\n".encode(), n < 10) for n in range(40)]
+    table = run("compare", "--corpus", write_corpus(tmp_path, mails), "--folds", 2).stdout
+    assert table.count(" 50.000%\n") >= 12

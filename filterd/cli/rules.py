@@ -44,7 +44,7 @@ def check(
     profile: ProfileOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Find mistakes in rules files, and warn of lines that misjudge past mail."""
+    """Find mistakes in rules files, and lines that do harm."""
     from filterd.rules import RuleSet
     from filterd.rules.syntax import read_rules
     from filterd.yamlfile import read_yaml
@@ -87,7 +87,7 @@ def list_(
     profile: ProfileOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """List the rules in force, with the past spam and ham that each one hits."""
+    """List the rules in force, with their hits on past mail."""
     mail = named_mail(config, profile, ham, spam, corpus)
     tried = _try(_in_force(mail), mail, 0)
     if as_json:
@@ -116,7 +116,7 @@ def test(
     profile: ProfileOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Show the spam and the good mail that each rule, and each of its lines, would hit."""
+    """Show the spam and ham that each rule and line would hit."""
     mail = named_mail(config, profile, ham, spam, corpus)
     tried = _try([file] if file else _in_force(mail), mail, examples)
     if not tried.rules:

@@ -128,7 +128,7 @@ def compare(
     ] = Select.IG,
     terms: Annotated[
         int, typer.Option(min=10, max=5000, metavar="N", help="How many terms to choose.")
-    ] = 2000,
+    ] = 1000,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
     profile: ProfileOption = None,

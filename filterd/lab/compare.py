@@ -16,7 +16,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression, Perceptron
-from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -32,7 +32,7 @@ from filterd.lab.measures import Measures, Outcome, measure
 from filterd.lab.replay import Example, scratch
 from filterd.lab.terms import Matrix, best, count_terms, document_frequency, information_gain
 
-SEARCHED = 800  # messages to fit, and as many to score, for each point of a grid
+SEARCHED = 500  # of each label: a grid is searched on a sample, and only its best fits them all
 WEIGHTS = {
     "binary": Binarizer(),
     "tf": FunctionTransformer(),
@@ -104,16 +104,21 @@ def _fit_and_test(
     if "random_state" in estimator.get_params():
         estimator.set_params(random_state=seed)
     if grid:
-        size = min(SEARCHED, len(fold.train) // 2)
-        inner = StratifiedShuffleSplit(2, train_size=size, test_size=size, random_state=seed)
         named = {f"{last}__{key}": values for key, values in grid.items()}
-        splits = list(inner.split(fold.train, spam[fold.train]))
-        model = GridSearchCV(model, named, scoring="balanced_accuracy", cv=splits)
+        halves = _halves(spam[fold.train], seed)
+        model = GridSearchCV(model, named, scoring="balanced_accuracy", cv=[halves, halves[::-1]])
     with warnings.catch_warnings(), config_context(working_memory=100):
         warnings.simplefilter("ignore", ConvergenceWarning)  # the iterations are capped on purpose
         model.fit(counts[fold.train], spam[fold.train])
         score = _score(model, counts[fold.test])
     return Outcome(spam[fold.test], score, score > 0)
+
+
+def _halves(spam: NDArray[np.bool_], seed: int) -> list[NDArray[np.intp]]:
+    """Two samples that each have both labels, however rare one is."""
+    shuffle = np.random.default_rng(seed).permutation
+    sample = np.concatenate([shuffle(np.flatnonzero(it))[:SEARCHED] for it in (~spam, spam)])
+    return [sample[::2], sample[1::2]]
 
 
 def _score(model: Any, rows: Matrix) -> NDArray[np.float64]:
