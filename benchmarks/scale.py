@@ -47,7 +47,8 @@ def plant(user, messages, folder_of):
         user.client.select_folder(folder)
     for number, (raw, spam) in enumerate(messages):
         folder, flags = folder_of(number, spam)
-        name = f"{time.time():.0f}.{number}.scale,S={len(raw)},W={len(raw) + raw.count(10)}"
+        on_wire = len(raw) + raw.count(b"\n") - raw.count(b"\r\n")
+        name = f"{time.time():.0f}.{number}.scale,S={len(raw)},W={on_wire}"
         path = root / ("" if folder == "INBOX" else f".{folder}") / "cur" / f"{name}:2,{flags}"
         path.write_bytes(raw)
         path.chmod(0o644)

@@ -244,3 +244,24 @@ def test_one_connection_is_enough_and_none_to_spare_is_no_wrong_password(rig, us
         assert user.where(spam) == ["Junk"]
         with pytest.raises(MailboxError, match="takes no login just now"):
             connect(rig.reconciler.context.account)
+
+
+@pytest.mark.parametrize("item", ["BODY.PEEK", "RFC822.SIZE"])
+def test_a_message_on_which_the_server_hangs_up_stops_nothing(rig, user, wire, item):
+    def answer(command):
+        inbox = item in command and wire.sent("EXAMINE")[-1].endswith('"INBOX"')
+        return "drop" if inbox and "1" in command.split()[2].split(",") else None
+
+    rig.start(**wire.keys)
+    wire.answer = answer
+    user.deliver(damaged := mail("spam"))
+    user.deliver(spam := mail("spam"))
+    for _ in range(2):
+        with pytest.raises(MailboxError, match="lost the connection"):
+            rig.reconciler.connected()
+            rig.settle()
+        rig.mailbox.close()
+        rig.mailbox.open()
+    rig.reconciler.connected()
+    rig.settle()
+    assert (user.where(damaged), user.where(spam)) == (["INBOX"], ["Junk"])

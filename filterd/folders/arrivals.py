@@ -51,6 +51,7 @@ def read(context: Context, copies: list[Copy], just_junked: bool) -> bool:
     pairs = context.identify(copies)
     # Scored first, because the model follows only what has been committed.
     verdicts = [_verdict(context, copy, message) for copy, message in pairs]
+    blind_spot = context.copies.left_unread(Role.JUNK)
     with context.transaction():
         for (copy, message), verdict in zip(pairs, verdicts, strict=True):
             resync = copy.todo == Todo.RESYNC
@@ -58,7 +59,7 @@ def read(context: Context, copies: list[Copy], just_junked: bool) -> bool:
             copy.todo = None
             if copy.role == Role.SENT and not resync:
                 context.profile.sent(message)
-            if not _is_new(context, copy, message, known):
+            if not _is_new(context, copy, known) or (blind_spot and _old(context, copy, message)):
                 if just_junked and _delivered_beside_junk(copy, known):
                     copy.tick = None
             elif resync or not _from_another_account(context, copy):
@@ -96,17 +97,18 @@ def _verdict(context: Context, copy: Copy, message: Message) -> Verdict | None:
         return None
 
 
-def _is_new(context: Context, copy: Copy, message: Message, known: list[Copy]) -> bool:
+def _is_new(context: Context, copy: Copy, known: list[Copy]) -> bool:
     if known := [each for each in known if each.role != Role.ALL or not each.key]:
         return delivered_anew(copy, known)
-    if any(
+    return not any(
         twin.key is None or (twin.role != Role.ALL and twin.todo not in (Todo.ARRIVAL, Todo.RESYNC))
         for twin in unread_twins(context, copy)
-    ):
-        return False
-    # An upload need not keep the time of delivery, so this may be what has just left Junk unread.
-    old = copy.role == Role.INBOX and (message.date or 0) < context.started - SKEW
-    return not (old and context.copies.left_unread(Role.JUNK))
+    )
+
+
+def _old(context: Context, copy: Copy, message: Message) -> bool:
+    """Then it may be what has just left Junk unread: an upload need not keep the delivery time."""
+    return copy.role == Role.INBOX and (message.date or 0) < context.started - SKEW
 
 
 def _delivered_beside_junk(copy: Copy, known: list[Copy]) -> bool:

@@ -15,6 +15,10 @@ def _quoted(pattern: re.Pattern[bytes], lines: list[Any]) -> list[Any]:
 
 
 class Client(IMAPClient):  # type: ignore[misc]
+    def __init__(self, *arguments: Any, **keys: Any) -> None:
+        super().__init__(*arguments, **keys)
+        self._imap.debug = 0  # or every message is formatted for a debug log
+
     def start_idling(self) -> bool:
         """Whether the server had news first. The library's `idle` takes that for an error."""
         self._idle_tag, news = self._imap._command("IDLE"), False

@@ -20,6 +20,7 @@ from filterd.folders.roles import INBOX
 from filterd.mail.mime import MAX_BYTES
 
 TRACKED = 5000
+MAX_PAUSE = 3600
 UIDS_AT_ONCE = 80  # keeps a command under the 1000 bytes that old servers allow
 
 
@@ -35,6 +36,9 @@ class Imap:
         self._selected: tuple[str, bool] | None = None  # the name, and whether it is writable
         self._epochs: dict[str, str] = {}  # of the listing that the keys in use came from
         self._epoch = ""  # of the selected folder
+        self._suspects: dict[tuple[str, str], dict[int, tuple[int, float]]] = {}
+        """By folder and kind of fetch: the UIDs in hand when a connection ended, each with the
+        seconds for which it is passed over, and until when."""
         self._prefix = ""
         self._foreign: tuple[str, ...] = ()
         self._bell: tuple[socket.socket, socket.socket] | None = None
@@ -179,8 +183,13 @@ class Imap:
             self._client.uid_expunge(uids)
 
     def _fetch(self, name: str, keys: Sequence[str], items: list[str]) -> Iterator[tuple[str, Any]]:
-        """One message that the server cannot serve fails its whole batch, so then ask singly."""
-        for uids in _chunks(keys):
+        """A message that the server cannot serve fails its whole batch, or even ends the
+        connection. So then each is asked for alone, and one that fails again is passed over."""
+        suspects = self._suspects.setdefault((name, items[0]), {})
+        now, alone = time.monotonic(), [key for key in keys if int(key) in suspects]
+        batches = list(_chunks([key for key in keys if int(key) not in suspects]))
+        batches += [[int(key)] for key in alone if suspects[int(key)][1] <= now]
+        for uids in batches:
             try:
                 with self._talking():
                     self._use(name)
@@ -188,9 +197,15 @@ class Imap:
             except RefusedError:
                 if not self._selected:
                     return
-                for uid in uids if len(uids) > 1 else ():
-                    yield from self._fetch(name, [str(uid)], items)
+                batches += [[uid] for uid in uids if len(uids) > 1]
+            except MailboxError as error:
+                for uid in uids if type(error) is MailboxError else ():
+                    pause = min(4 * suspects[uid][0] + 4, MAX_PAUSE) if uid in suspects else 0
+                    suspects[uid] = (pause, time.monotonic() + pause)
+                raise
             else:
+                for uid in uids:
+                    suspects.pop(uid, None)
                 yield from ((str(uid), its) for uid, its in found.items())
 
     def _select(self, name: str, writable: bool = False) -> dict[bytes, Any]:
