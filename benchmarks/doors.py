@@ -36,7 +36,7 @@ from postfix import Postfix  # noqa: E402
 from support import until  # noqa: E402
 
 Corpus = list[tuple[bool, bytes]]
-ROUNDS, MESSAGES = 5, 1000
+ROUNDS, MESSAGES = 5, 2000
 
 
 @contextmanager

@@ -105,8 +105,9 @@ class Filter:
         self.senders = Senders(engine.database, profile)
         self.decisions = Decisions(engine.database, profile)
         path = engine.state / "models" / f"{quote(profile, safe='')}.npz"
-        self._follower = Follower(self.ledger, path, self._lesson_hits)
         self._reserve = Reserve(engine.state, profile)
+        # Not a method: a cycle would keep a released model in memory.
+        self._follower = Follower(self.ledger, path, partial(_lesson_hits, engine))
         self._known: dict[Kind, set[str]] = {}
         self._known_at, self._token = -1, ""
         self._stamp: object = None  # the database's, when the model was last brought up to date
@@ -270,9 +271,6 @@ class Filter:
             checkpoints.put(*snapshot)
         self.ledger.erase(saved)
 
-    def _lesson_hits(self, message: Message) -> Hits:
-        return _weights(self.engine.rules.current.match(message))
-
     def _reasons(
         self, model: Model, message: Message, features: Features, hits: Sequence[Hit]
     ) -> list[str]:
@@ -292,6 +290,10 @@ def _parsed(raw: Mail) -> Message:
     if not isinstance(raw, (bytes, bytearray, memoryview)):
         raise TypeError(f"a message is bytes, not {type(raw).__name__}; read it in binary mode")
     return parse(bytes(raw))
+
+
+def _lesson_hits(engine: Engine, message: Message) -> Hits:
+    return _weights(engine.rules.current.match(message))
 
 
 def _weights(hits: Iterable[Hit]) -> Hits:
