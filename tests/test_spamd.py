@@ -128,7 +128,7 @@ def test_a_request_may_come_in_any_form(door):
         (b"CHECK SPAMC/1.5\r\nCompress: zlib\r\n\r\n" + zlib.compress(bytes(3 << 20)), 65),
         (b"CHECK SPAMC/1.5\r\nCompress: zlib\r\n\r\n" + zlib.compress(mail("ham"))[:-9], 65),
     ],
-    ids=lambda value: str(len(value) if isinstance(value, bytes) else value),
+    ids=lambda value: "request" if isinstance(value, bytes) else None,
 )
 def test_a_bad_request_gets_an_error(tmp_path, data, code):
     with Running(tmp_path, "spamd", max_size_mb=1) as door:
