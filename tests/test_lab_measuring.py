@@ -100,7 +100,7 @@ def test_each_method_tests_its_share_and_draws(corpus, tmp_path, method, tested)
     result = run_json("evaluate", *mail, "--plot", tmp_path / "plot.png")
     assert result["ham"] + result["spam"] == tested and result["auc"] > 0.8
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
-    assert f"{result['auc']:.3%}  95% interval" in run("evaluate", *mail).stdout
+    assert f"{result['auc']:.4%}  95% interval" in run("evaluate", *mail).stdout
 
 
 @pytest.mark.parametrize(("weights", "select"), [("binary", "ig"), ("tf", "df"), ("TF-IDF", "ig")])

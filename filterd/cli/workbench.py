@@ -101,7 +101,7 @@ def evaluate(
         print(json.dumps({"method": method} | result._asdict() | extra))
     else:
         rows = [(name, value, "") for name, value in _cells(result).items()]
-        rows[-1] = (*rows[-1][:2], f"95% interval {low:.3%} to {high:.3%}")
+        rows[-1] = (*rows[-1][:2], f"95% interval {low:.4%} to {high:.4%}")
         print(title, end="\n\n")
         print_table(rows, "<><")
         if weak:
@@ -185,5 +185,5 @@ def _cells(result: Measures) -> dict[str, str]:
         "Accuracy": f"{result.accuracy:.2%}",
         **{f"Weighted accuracy, {cost}": f"{value:.2%}" for cost, value in weighted},
         "Specificity": f"{result.specificity:.2%}",
-        "AUC": f"{result.auc:.3%}",
+        "AUC": f"{result.auc:.4%}",
     }

@@ -32,7 +32,7 @@ def _roc(axes: Axes, outcome: Outcome) -> None:
     lost, caught, _ = roc_curve(outcome.spam, outcome.score)
     result = measure(outcome)
     axes.plot(
-        100 * lost, 100 * caught, label=f"Any threshold (1-AUC {100 - 100 * result.auc:.3f}%)"
+        100 * lost, 100 * caught, label=f"Any threshold (1-AUC {100 - 100 * result.auc:.4f}%)"
     )
     own = 100 - 100 * result.specificity, 100 * result.recall
     axes.plot(*own, "o", color="black", clip_on=False, label="filterd's threshold")
