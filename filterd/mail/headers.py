@@ -10,6 +10,7 @@ from fast_mail_parser import parse_email
 
 from filterd.mail import authentication
 from filterd.mail.guard import with_mended_words
+from filterd.mail.memo import Memo
 from filterd.mail.message import ESSENTIAL, MAX_HEADER
 
 MAX_LINES = 100_000
@@ -17,7 +18,6 @@ MAX_DECODED = 30  # headers, the essential ones first
 MAX_REPEATS = 20  # values of one header that are decoded
 
 _FOLD = re.compile(r"\n[ \t]++")
-_keys: dict[str, str] = {}  # twice as quick as lru_cache, which counts in the loop over all lines
 
 
 def split_headers(head: bytes) -> tuple[dict[str, str], list[str]]:
@@ -27,7 +27,7 @@ def split_headers(head: bytes) -> tuple[dict[str, str], list[str]]:
     text = _FOLD.sub(" ", head.decode("ascii", "surrogateescape"), MAX_LINES)
     for line in text.split("\n", MAX_LINES):
         name, colon, value = line.partition(":")
-        if not (colon and (key := _keys.get(name) or _key(name))):
+        if not (colon and len(name) < 200 and (key := _keys[name])):
             stray.append(line)
         elif key not in headers:
             headers[key] = value.strip()
@@ -66,9 +66,7 @@ def _decoded(value: str) -> str:
 def _key(name: str) -> str:
     """Nothing, if this cannot be the name of a header."""
     key = name.lower().rstrip()
-    if " " in key or len(name) > 200 or not key.isascii():
-        return ""
-    if len(_keys) > 2000:
-        _keys.clear()
-    _keys[name] = key
-    return key
+    return "" if " " in key or not key.isascii() else key
+
+
+_keys = Memo(_key)

@@ -12,24 +12,26 @@ from html import unescape
 from itertools import compress, count, islice, repeat
 
 from filterd.mail.hiding import BLOCKS, hidden_spans
+from filterd.mail.memo import Memo
 
 MAX_TAGS = 150_000  # a long newsletter has 3,000
 MAX_ENTITIES = 50_000  # other than the commonest, which cost next to nothing
 MAX_ANCHORS = 2000
 PREVIEW = 400  # letters of hidden text that honest mail uses for a preview line or a fallback
 
-# Each match gives a tag's name and its attributes, or a comment or an element that shows no text.
+# Each match gives a tag's name or an element that shows no text, and then the attributes.
 _TAG = re.compile(
     r"""<(?:
         (/?+[a-zA-Z][^ \t\n\r\f/>]{0,40}+) (?<!<(?i:style|title)) (?<!<(?i:script))
-            (?:>|([^>=]*+(?:=(?:"[^"]*+"|\s*+(?:"[^"]*+"|'[^']*+'|))[^>=]*+)*+)>?)
-      | (!--(?:-?>|.*?(?:--!?>|\Z)) | [!?/][^>]*+>?
-          | (?i:script.*?(?:</script|\Z)|style.*?(?:</style|\Z)|title.*?(?:</title|\Z))[^>]*+>?)
-    )""",
+      | (!--(?:-?(?=>)|.*?(?:--!?(?=>)|\Z)) | [!?/][^>]*+
+          | (?i:script.*?(?:</script|\Z)|style.*?(?:</style|\Z)|title.*?(?:</title|\Z))[^>]*+)
+    ) ((?=>)|[^>=]*+(?:=(?:"[^"]*+"|\s*+(?:"[^"]*+"|'[^']*+'|))[^>=]*+)*+) >?""",
     re.X | re.S | re.A,
 )
+_NAMES = Memo[str | None, str](lambda name: (name or "").lower())
 _GAPS = {slash + name: " " for name in (*BLOCKS, "br", "hr", "option") for slash in ("", "/")}
 _HREF = re.compile(r"""[hH](?<![\w-].)(?i:ref)\s*+=\s*+(?:"([^"]*+)|'([^']*+)|(\S++))""")
+_PLAIN_HOST = re.compile(r"https?://[a-z0-9.-]++/[^#]*+\Z")  # no entity can change where it leads
 _PASSWORD = re.compile(r"""type\s*+=\s*+["']?password""", re.I)
 _PADDING = (("&zwnj;", "\u200c"), ("&#847;", ""), ("&quot;", '"'))
 _ENTITY = re.compile(r"&(#[xX]?+|(?!0))0*+(\w{1,32}+;?)", re.A)
@@ -52,10 +54,10 @@ def read_html(source: str, max_tags: int = MAX_TAGS) -> Page:
     if len(pieces) > 4 * max_tags:
         traits.add("damaged")
     # Tag i is followed by texts[i]. A comment, a script or a style sheet is a tag with no name.
-    names = list(map(_name, pieces[1::4]))
-    attributes = [each or "" for each in pieces[2::4]]
+    names = list(map(_NAMES.__getitem__, pieces[1::4]))
+    attributes = pieces[3::4]
     texts, sheets = pieces[4::4], []
-    for other in filter(None, pieces[3::4]):
+    for other in filter(None, pieces[2::4]):
         if (opening := other[:5].lower()) == "style":
             sheets.append(other)
         elif opening == "scrip" and "json" not in other[:60]:  # receipts describe themselves so
@@ -90,9 +92,10 @@ def _anchors(names: list[str], attributes: list[str], texts: list[str]) -> list[
             target = (match[1] or match[2] or match[3] or "")[:2000].strip()
             if target.startswith("//"):
                 target = f"https:{target}"
-            if "&" in target[:100]:  # far enough for the host
+            if "&" in target and not _PLAIN_HOST.match(target):
                 target = _unescape(target.replace("&amp;", "&"), 40)
-            anchors.append((target, _unescape("".join(texts[at:end]).strip()[:200], 40)))
+            shown = "".join(texts[at:end]).strip()[:200]
+            anchors.append((target, _unescape(shown, 40) if "&" in shown else shown))
     return anchors
 
 
@@ -112,11 +115,6 @@ def _unescape(text: str, limit: int = MAX_ENTITIES) -> str:
 @lru_cache(1024)
 def _character(kind: str, name: str) -> str:
     return unescape(f"&{kind}{name}")
-
-
-@lru_cache(1024)
-def _name(tag: str | None) -> str:
-    return tag.lower() if tag else ""
 
 
 def _is_more_than_a_preview(hidden: str, visible: str) -> bool:
