@@ -55,6 +55,12 @@ CASES = {
     "encoded-words": numbered(b"", b"X-#:" + b" =?a?q?b?= =?c?b?d?=" * 900 + b"\n", 800),
     "one-line-of-words": flood(b"Subject:", b" =?utf-8?q?a?="),
     "words-in-parts": flood(MIXED, b"--b\nContent-Type: a/b; name=" + b" =?a?q?b" * 900 + b"\n\n"),
+    "words-in-a-part": flood(MIXED + b"--b\nSubject:", b" =?a?q?b"),
+    "words-in-a-damaged-part": flood(
+        MIXED + b"--b\n a\n--b\nContent-Type: a/b\nSubject:", b" =?a?q?b"
+    ),
+    "words-in-headers": numbered(b"", b"X-#:" + b"=?" * 200 + b"a" * 19_000 + b"\n", 800),
+    "forwards": flood(MIXED, b"--b\nContent-Type: message/rfc822\n\n" + b"a: b\n" * 1000),
     "empty-parts": lambda: MIXED + b"--b\n\n" * 120_000,
     "digest": lambda: MIXED.replace(b"mixed", b"digest") + b"--b\n\na\n" * 80_000,
     "nested-then-near-misses": lambda: NESTED()[:5000] + b"\n" + b"--b1" * 300_000,

@@ -266,6 +266,20 @@ def test_a_flaw_that_clients_forgive_hides_nothing(part, damaged):
     assert ("damaged" in message.traits) == damaged
 
 
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b"Content-Disposition: attachment; filename=a.pdf.exe\n\nBuy now",
+        MIXED + b"--b\nContent-Type: text/plain; NAME=a.pdf.exe\n\nBuy now",
+        MIXED + b"--b\nContent-Type: text/html; name=a.pdf.exe\n"
+        b"Content-Disposition: inline; filename*=utf-8''a.pdf%2Eexe\n\nBuy now",
+    ],
+)
+def test_a_text_with_a_file_name_is_both_read_and_listed(raw):
+    message = parse(raw)
+    assert (message.text, message.attachment_names) == ("Buy now", ["a.pdf.exe"])
+
+
 def test_quoted_printable_keeps_its_8_bit_text():
     raw = letter("Скидка=21", Content_Transfer_Encoding="quoted-printable")
     assert parse(raw).text == "Скидка!"
@@ -290,7 +304,7 @@ def nested(depth):
 def test_nesting_past_the_limit_is_read_as_text_even_when_encoded():
     assert parse(nested(guard.MAX_CONTAINERS)).traits == []
     wrapper = b"Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
-    for raw in (nested(guard.MAX_CONTAINERS + 2), wrapper + base64.encodebytes(nested(20_000))):
+    for raw in (nested(guard.MAX_CONTAINERS + 1), wrapper + base64.encodebytes(nested(20_000))):
         message = parse(raw)
         assert message.traits == ["damaged"]
         assert message.text.endswith("the end")

@@ -7,6 +7,7 @@ a flaw that mail clients forgive, which would let a sender hide that part from t
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 MAX_LINES = 250_000  # 16 MB of base64 has 220,000
 MAX_WORDS = 200  # encoded words in one header
@@ -17,7 +18,7 @@ MAX_MENDED = 1 << 20  # bytes in which 8-bit text is looked after
 
 DELIMITER = rb"--[^\s>]"
 _VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
-_CONTENT = re.compile(
+CONTENT_HEADER = re.compile(
     rb"\n(?i:(content-(?:type|transfer-encoding|disposition|id)))[ \t]*+:(%b)" % _VALUE
 )
 _LINES = re.compile(rb"(?:[^\n]*+\n){%d}+" % MAX_LINES)
@@ -32,20 +33,28 @@ _UNLABELLED = re.compile(rb"\n(?i:content-type: text/(?:(?!charset)[^\n]|\n[ \t]
 _QUOTED_PRINTABLE = re.compile(
     rb"(: quoted-printable(?:\n[^\n]++)*+)((?:\n(?!%b)[^\n]*+)*+)" % DELIMITER
 )
+_NAMED = re.compile(rb":\s*+(?:text/|inline).*name", re.I | re.S)
 _ENCODING = re.compile(rb"base64|quoted-printable", re.I)
 # The web's table of charsets turns all text in these into one replacement character.
 _REFUSED_CHARSET = re.compile(rb"iso-?2022-?(?:kr|cn)|hz-gb-2312|(?<=[\"=])replacement", re.I)
 
 
-def guarded(data: bytes) -> tuple[bytes, list[bytes], bool]:
-    """The message, the types that its parts declare, and whether it can be parsed in one piece.
+class Guarded(NamedTuple):
+    data: bytes
+    kinds: list[bytes]
+    """The types that its parts declare, in order."""
+    named: list[bytes]
+    """The header values that may give a file name to a part which is also shown as text."""
+    sound: bool
+    """It can be parsed in one piece."""
 
-    `data` starts with a line end, as each header then does.
-    """
-    rest, kinds, room, sound = b"", [], MAX_PART_HEADERS, True
+
+def guarded(data: bytes) -> Guarded:
+    """`data` starts with a line end, as each header then does."""
+    rest, kinds, named, room, sound = b"", [], [], MAX_PART_HEADERS, True
     if len(data) > MAX_LINES and (lines := _LINES.match(data)):
         data, rest = data[: lines.end()], data[lines.end() :]
-    pieces = _CONTENT.split(data, MAX_PART_HEADERS // 10)
+    pieces = CONTENT_HEADER.split(data, MAX_PART_HEADERS // 10)
     for at in range(1, len(pieces), 3):
         name, value = pieces[at : at + 2]
         room -= len(name) + len(value) + 2
@@ -57,12 +66,13 @@ def guarded(data: bytes) -> tuple[bytes, list[bytes], bool]:
         sound &= readable
         if kind:
             kinds.append(kind)
+        if _NAMED.match(pieces[at + 1]):
+            named.append(pieces[at + 1])
     if rest:  # past a limit, it becomes one last part of plain text
-        return b"".join([*pieces, b"\n--rest\n\n", rest.replace(b"\n", b" ")]), kinds, False
-    if len(kinds) > 1:
-        containers = b" ".join(kinds).count(b"multipart/")
-        sound &= containers <= MAX_CONTAINERS and containers * len(data) <= MAX_SEARCHED
-    return b"".join(pieces), kinds, sound
+        pieces += b"\n--rest\n\n", rest.replace(b"\n", b" ")
+    containers = b" ".join(kinds).count(b"multipart/")
+    sound &= not rest and containers < MAX_CONTAINERS and containers * len(data) <= MAX_SEARCHED
+    return Guarded(b"".join(pieces), kinds, named, sound)
 
 
 def with_mended_words(value: bytes) -> bytes:
@@ -73,9 +83,8 @@ def with_mended_words(value: bytes) -> bytes:
 def with_8_bit_text(data: bytes) -> bytes:
     """The library drops 8-bit bytes from quoted-printable, and reads others as Latin-1."""
     start = _UNLABELLED.sub(rb"\g<0>; charset=utf-8", data[:MAX_MENDED])
-    return (
-        _QUOTED_PRINTABLE.sub(lambda part: part[1] + _escaped(part[2]), start) + data[MAX_MENDED:]
-    )
+    start = _QUOTED_PRINTABLE.sub(lambda part: part[1] + _escaped(part[2]), start)
+    return start + data[MAX_MENDED:]
 
 
 def _escaped(data: bytes) -> bytes:
@@ -90,16 +99,8 @@ def _header(name: bytes, value: bytes) -> tuple[bytes, bytes, bool]:
     """The value as the library expects it, the type that it declares, and if that can be read."""
     name, kind = name.lower(), b""
     if name == b"content-transfer-encoding":
-        return (
-            b": "
-            + (
-                known[0].lower()
-                if (known := _ENCODING.search(value))
-                else _few_words(value).strip()
-            ),
-            kind,
-            True,
-        )
+        known = _ENCODING.search(value)
+        return b": " + (known[0].lower() if known else _few_words(value).strip()), kind, True
     # The library ends a file name or a boundary at a semicolon, even between quotes.
     pieces = value.split(b'"')
     pieces[1::2] = [quoted.replace(b";", b",") for quoted in pieces[1::2]]
@@ -120,7 +121,7 @@ _usual_header = lru_cache(512)(_header)
 
 
 def _few_words(field: bytes) -> bytes:
-    if len(field) < 2 * MAX_WORDS:
+    if len(field) <= 2 * MAX_WORDS:
         return field
     *first, rest = field.split(b"=?", MAX_WORDS)
     return b"=?".join([*first, rest.replace(b"=?", b"= ?")])

@@ -19,10 +19,10 @@ MAX_FORWARDS = 5  # levels of messages attached to messages
 MAX_ATTACHED = 1_500_000  # bytes of attached messages that are opened; each counts as 5,000 or more
 MAX_SALVAGED = 4 << 20  # bytes that are read of a damaged message
 MAX_PIECES = 5000
+MAX_NAMED = 200
 
 _GAP = re.compile(b"\n\n")  # twice as quick as bytes.find
 _DELIMITER = re.compile(rb"\n%b[^\n]*+" % guard.DELIMITER)
-_FIRST_CONTENT_HEADER = re.compile(rb"\ncontent-", re.I)
 _CONTAINER = re.compile(rb"(\ncontent-type: )multipart/[^;\n]*+", re.I)
 _NOT_BASE64 = bytes(c for c in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([c])))
 _BASE64 = re.compile(rb"(?:[^=]{4})++|[^=]{3}=|[^=]{2}==")
@@ -61,10 +61,15 @@ def read_parts(data: bytes, parts: Parts | None = None, depth: int = 0) -> Parts
     if stray and end:  # the empty line before the body is missing
         parts.shown.append((as_written("\n".join(stray)), False))
 
-    head, kinds, sound = (_usual_head if end < MAX_HEADER else _head)(declared)
+    head, kinds, named, sound = (_usual_head if end < MAX_HEADER else _head)(declared)
     if kinds[0].startswith(b"multipart/"):
-        body, inner, inner_is_sound = guard.guarded(b"\n" + body)
-        kinds, sound = kinds + inner, sound and inner_is_sound
+        inner = guard.guarded(b"\n" + body)
+        body, kinds, named, sound = (
+            inner.data,
+            kinds + inner.kinds,
+            inner.named,
+            sound and inner.sound,
+        )
     data = head + body if body.isascii() else guard.with_8_bit_text(head + body)
     mail = _parsed(data) if sound else None
     if mail and (not body or any(mail.text_plain) or any(mail.text_html) or mail.attachments):
@@ -77,17 +82,32 @@ def read_parts(data: bytes, parts: Parts | None = None, depth: int = 0) -> Parts
             parts.attachments.append(attachment)
             if attachment.mimetype in ("message/rfc822", "message/global"):
                 _open(attachment, parts, depth + 1)
+    if named:
+        _list_named_texts(named, parts)
     return parts
 
 
-def _head(declared: tuple[str | None, ...]) -> tuple[bytes, list[bytes], bool]:
-    """The headers that the library needs for the body, guarded."""
-    values = zip(_CONTENT_HEADERS, (declared[0] or "text/plain", *declared[1:]), strict=True)
-    lines = [f"\n{name}: " + value.partition("\n")[0] for name, value in values if value]
+def _head(declared: tuple[str | None, ...]) -> guard.Guarded:
+    """The headers that the library needs for the body. Clients show a lone text in any case."""
+    kind, encoding, disposition = ((value or "").partition("\n")[0] for value in declared)
+    values = kind, encoding, "inline;" + disposition.partition(";")[2]
+    lines = map("\n{}: {}".format, _CONTENT_HEADERS, values)
     return guard.guarded(as_bytes("".join([*lines, "\n\n"])))
 
 
 _usual_head = lru_cache(256)(_head)
+
+
+def _list_named_texts(named: list[bytes], parts: Parts) -> None:
+    """A client offers these as files too, while the library keeps no name for a text."""
+    listed = {"", *(each.filename for each in parts.attachments[:MAX_NAMED])}
+    for value in named[:MAX_NAMED]:
+        parameters = value.partition(b";")[2]
+        head = b"\nContent-Type: text/plain;%b\nContent-Disposition: attachment;%b\n\n"
+        for each in mail.attachments if (mail := _parsed(head % (parameters, parameters))) else ():
+            if each.filename not in listed:
+                listed.add(each.filename)
+                parts.attachments.append(each)
 
 
 def _open(message: PyAttachment, parts: Parts, depth: int) -> None:
@@ -118,13 +138,13 @@ def _salvaged(data: bytes) -> list[PyMail]:
     mails = []
     flat = _CONTAINER.sub(rb"\1text/plain", data[:MAX_SALVAGED])
     for piece in _DELIMITER.split(flat, MAX_PIECES):
-        head, _, body = piece.partition(b"\n\n")
-        if not (start := _FIRST_CONTENT_HEADER.search(head)):
-            head, body = b"", piece
-        elif b"-encoding: base64" in head.lower():
+        head, gap, body = piece.partition(b"\n\n")
+        declared = b"".join([each[0] for each in guard.CONTENT_HEADER.finditer(head)])
+        if not (declared and gap):
+            body = guard.CONTENT_HEADER.sub(b"", piece)
+        if b"-encoding: base64" in declared.lower():
             body = b"".join(_BASE64.findall(body.translate(None, _NOT_BASE64) + b"=="))
-        head = head[start.start() :].replace(b"\r", b"") if start else b""
-        mails.append(_parsed(head + b"\n\n" + body) or parse_email(b"\n" + piece))
+        mails.append(_parsed(declared + b"\n\n" + body) or parse_email(b"\n" + piece))
     return mails
 
 
