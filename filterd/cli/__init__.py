@@ -56,7 +56,8 @@ for command in (
     profile.import_,
     service.demo,
 ):
-    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+    summary = " ".join(str(command.__doc__).split("\n\n")[0].split())  # whole, not cut short
+    app.command(command.__name__.rstrip("_").replace("_", "-"), short_help=summary)(command)
 app.add_typer(rules.app)
 
 
