@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+XPI ?= dist/filterd.xpi
 
-.PHONY: demo test lint
+.PHONY: demo test lint xpi
 
 demo: .venv/.installed
 	@$(BIN)/filterd demo
@@ -14,6 +15,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict filterd
+
+xpi:
+	@mkdir -p $(dir $(XPI))
+	cd plugins/thunderbird && $(PYTHON) -m zipfile -c "$(abspath $(XPI))" *
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("filterd needs Python 3.11 or later: try make PYTHON=python3.11")'

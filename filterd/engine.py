@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -51,6 +52,7 @@ class Engine:
         self.rules = RuleBook(rules)
         self.url, self.poison = database, Poison()
         self.database = open_database(self.state, database)
+        self.decided: Counter[tuple[str, str]] = Counter()  # since it opened, by profile and label
         self._filters: dict[str, Filter] = {}
         self._lock = threading.Lock()
 
@@ -103,7 +105,7 @@ class Filter:
         self.engine, self.profile = engine, profile
         self.ledger = Ledger(engine.database, profile)
         self.senders = Senders(engine.database, profile)
-        self.decisions = Decisions(engine.database, profile)
+        self.decisions = Decisions(engine.database, profile, engine.decided)
         path = engine.state / "models" / f"{quote(profile, safe='')}.npz"
         self._reserve = Reserve(engine.state, profile)
         # Not a method: a cycle would keep a released model in memory.

@@ -26,8 +26,8 @@ def lacks(held: dict[str, int]) -> list[str]:
     ]
 
 
-def gather(config: Config, engine: Engine) -> dict[str, Any]:
-    """Plain values, ready for JSON."""
+def gather(config: Config, engine: Engine, only: str | None = None) -> dict[str, Any]:
+    """Plain values, ready for JSON. With `only`, of that profile and its accounts."""
     running, here = lock.running(engine.state), engine.database.node
     workers = {
         name: {"state": report.state, "detail": report.detail, "since": stamp(report.since)}
@@ -41,13 +41,16 @@ def gather(config: Config, engine: Engine) -> dict[str, Any]:
     idle = {"state": "starting" if running else "stopped", "detail": "", "since": None}
     accounts = {}
     for account in config.accounts:
+        health = workers.pop(f"account {account.name}", idle)
+        if only not in (None, account.profile):
+            continue
         mail, lesson = Copies(engine.database, account.name).latest()
-        accounts[account.name] = workers.pop(f"account {account.name}", idle) | {
+        accounts[account.name] = health | {
             "profile": account.profile,
             "last_mail": stamp(mail),
             "last_lesson": stamp(lesson),
         }
-    names = sorted({"default", *config.profiles, *engine.profile_names()})
+    names = [only] if only else sorted({"default", *config.profiles, *engine.profile_names()})
     profiles = {name: engine.profile(name).ledger.counts() for name in names}
     return {
         "running": running,
@@ -56,7 +59,7 @@ def gather(config: Config, engine: Engine) -> dict[str, Any]:
         "node": here or None,
         "nodes": engine.database.nodes(),
         "profiles": profiles,
-        "lacks": {name: lacks(profiles[name]) for name in config.profiles},
+        "lacks": {name: lacks(profiles[name]) for name in config.profiles if name in profiles},
         "accounts": accounts,
         "workers": workers,
     }

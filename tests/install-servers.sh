@@ -4,6 +4,7 @@
 set -eu
 
 packages="dovecot-imapd dovecot-lmtpd dovecot-sieve git openssl postfix postgresql spamc systemd"
+packages="$packages chromium dovecot-pop3d thunderbird"
 
 missing=""
 for package in $packages; do

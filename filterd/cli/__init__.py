@@ -20,6 +20,7 @@ from filterd.cli import (
     setup,
     status,
     trial,
+    web,
     workbench,
 )
 from filterd.cli.common import ConfigOption, complain
@@ -39,6 +40,7 @@ for command in (
     service.install_service,
     status.status,
     status.doctor,
+    web.web,
     activity.log,
     activity.undo,
     trial.trial,

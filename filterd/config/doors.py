@@ -68,7 +68,7 @@ def _address(text: object, info: ValidationInfo, ports: dict[str, int], example:
     return Address(scheme, host, port)
 
 
-def _listen(text: object, info: ValidationInfo) -> Address:
+def listen_address(text: object, info: ValidationInfo) -> Address:
     return _address(text, info, {"": 0}, "127.0.0.1:10025, or as the path of a Unix socket")
 
 
@@ -117,7 +117,7 @@ Profiles = dict[Annotated[str, AfterValidator(canonical)], Name]
 
 
 class Listening(Section):
-    listen: Annotated[Address, PlainValidator(_listen)]
+    listen: Annotated[Address, PlainValidator(listen_address)]
     max_size_mb: Annotated[float, Field(gt=0, le=2048)] = 64
     max_connections: Annotated[int, Field(ge=1)] = 100  # as many as Postfix has processes
     timeout: Annotated[float, Field(gt=0, le=86400)] = 300  # seconds; RFC 5321, 4.5.3.2.7
@@ -150,7 +150,7 @@ class Tls(Section):
 
 
 class Smtp(Incoming, Tls):
-    listen: Annotated[Address, PlainValidator(_listen)] = Address("", "127.0.0.1", 10025)
+    listen: Annotated[Address, PlainValidator(listen_address)] = Address("", "127.0.0.1", 10025)
     deliver: Annotated[Address, PlainValidator(_deliver)]
     domains: Annotated[tuple[Annotated[str, AfterValidator(_domain)], ...], OneOrMany] = ()
     reject_above: Annotated[float, Field(allow_inf_nan=False)] | None = None
@@ -167,7 +167,7 @@ class Smtp(Incoming, Tls):
 
 
 class Submission(Listening, Tls):
-    listen: Annotated[Address, PlainValidator(_listen)] = Address("", "127.0.0.1", 1587)
+    listen: Annotated[Address, PlainValidator(listen_address)] = Address("", "127.0.0.1", 1587)
     upstream: Annotated[Address, PlainValidator(_upstream)]
     profiles: Profiles = Field(default_factory=dict)
     refuse_spam: bool = False
@@ -184,7 +184,7 @@ class Submission(Listening, Tls):
 
 
 class Spamd(Incoming):
-    listen: Annotated[Address, PlainValidator(_listen)] = Address("", "127.0.0.1", 1783)
+    listen: Annotated[Address, PlainValidator(listen_address)] = Address("", "127.0.0.1", 1783)
 
     @model_validator(mode="after")
     def _closed(self) -> Self:

@@ -1,5 +1,6 @@
 """The top level of the config. Every key is optional."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,21 +10,24 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from filterd.config.accounts import Account
 from filterd.config.base import AnyCase, ConfigPath, OneOrMany, Section
 from filterd.config.doors import Listening, Smtp, Spamd, Submission
+from filterd.config.web import Web
 from filterd.errors import ConfigError
 
 SYSTEM_CONFIG = Path("/etc/filterd/config.yaml")
 SYSTEM_STATE = Path("/var/lib/filterd")
+PAGE_RULES = "web-rules.yaml"  # in the state folder, where even a sandboxed daemon may write
 
 
 class Config(Section):
     state: ConfigPath = Field(default_factory=lambda: user_state_path("filterd"))
     database: str | None = Field(default=None, repr=False)  # it may hold a password
-    rules: Annotated[tuple[ConfigPath, ...], OneOrMany] = ()
+    rules: Annotated[tuple[ConfigPath, ...], OneOrMany] = Field(default=(), validate_default=True)
     caution: Annotated[Literal["low", "normal", "high"], AnyCase] = "normal"
     accounts: Annotated[tuple[Account, ...], OneOrMany] = ()
     smtp: Smtp | None = None
     submission: Submission | None = None
     spamd: Spamd | None = None
+    web: Web | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -39,6 +43,12 @@ class Config(Section):
         if url and not url.startswith(("postgresql://", "postgres://")):
             raise ValueError("use postgresql://USER@HOST/NAME, or leave it out for SQLite")
         return url
+
+    @field_validator("rules")
+    @classmethod
+    def _with_page_rules(cls, paths: tuple[Path, ...], info: ValidationInfo) -> tuple[Path, ...]:
+        saved = info.data.get("state", Path()) / PAGE_RULES
+        return (*paths, saved) if os.path.exists(saved) and saved not in paths else paths
 
     @field_validator("accounts")
     @classmethod
@@ -68,7 +78,7 @@ class Config(Section):
 
     @property
     def doors(self) -> list[Listening]:
-        return [door for door in (self.smtp, self.submission, self.spamd) if door]
+        return [door for door in (self.smtp, self.submission, self.spamd, self.web) if door]
 
     @property
     def smtp_account(self) -> Account | None:
@@ -86,7 +96,7 @@ class Config(Section):
         if not (self.accounts or self.doors):
             raise ConfigError(
                 "there is nothing to watch: add a mailbox under `accounts` in the config,"
-                " or one of `smtp`, `submission` and `spamd`"
+                " or one of `smtp`, `submission`, `spamd` and `web`"
             )
 
     def authserv_ids(self, profile: str) -> list[str]:

@@ -29,6 +29,10 @@ class Doors:
             from filterd.spamd import SpamdDoor
 
             doors.append(SpamdDoor(config.spamd, self._judge))
+        if config.web:
+            from filterd.web.door import WebDoor
+
+            doors.append(WebDoor(config, self._judge))
         self._listeners.serve(doors)
         self._judge.configure(config)
         names, database = {door.name for door in doors}, self._judge.engine.database

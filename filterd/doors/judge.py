@@ -80,12 +80,17 @@ class Judge:
             )
             return Tag(verdict, verdict.label == "spam" and not self.dry_run)
 
-        failure = f"{door}: not scored"
+        return await self.promptly(content, profile, decide, f"{door}: not scored") or Tag(None)
+
+    async def promptly(
+        self, content: Content, profile: str, act: Callable[[Filter, Message], T], failure: str
+    ) -> T | None:
+        """As `attempt`, for an `act` that only scores, and so may run on the loop."""
         if len(content) <= SMALL and (loaded := self.engine.loaded(profile)):
             with suppress(StoreError), loaded.if_ready() as ready:
                 if ready:
-                    return self._read(content, profile, decide, failure) or Tag(None)
-        return await self.attempt(content, profile, decide, failure) or Tag(None)
+                    return self._read(content, profile, act, failure)
+        return await self.attempt(content, profile, act, failure)
 
     async def attempt(
         self, content: Content, profile: str, act: Callable[[Filter, Message], T], failure: str

@@ -21,7 +21,7 @@ from filterd.store.journal import Move, Reason, State
 RETRY_SECONDS = 30.0  # doubles with each refusal
 MAX_RETRY_SECONDS = 600.0
 EVERY_REASON = tuple(Reason)
-REQUESTED = (Reason.SWEEP, Reason.UNDO, Reason.RETURN)
+REQUESTED = (Reason.SWEEP, Reason.UNDO, Reason.RETURN, Reason.CORRECTION)
 _WHY = {Reason.LOOK_ALIKE: " after its look-alike", Reason.RETURN: " with its look-alike"}
 
 

@@ -1,6 +1,7 @@
-"""Adds an account to the text of a config, leaving every line that is there as it is."""
+"""Adds an account or a section to the text of a config, leaving its other lines as they are."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from textwrap import indent
@@ -38,6 +39,22 @@ def with_account(old: bytes, keys: dict[str, Any], path: Path) -> bytes:
     raise ConfigError(
         f"cannot add to {path} without disturbing it; add this to `accounts`: {json.dumps(keys)}"
     )
+
+
+def with_section(old: bytes, line: str, path: Path) -> bytes:
+    """`line` is a whole top-level section. It takes the place of an empty one."""
+    key, text = line.partition(":")[0], old.decode("utf-8-sig", "replace")
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    text, found = re.subn(rf"(?im)^{key}:", line, text, count=1)
+    if not found:
+        text += line_end * (text[-1:] not in ("", "\n")) + line + line_end
+    try:
+        before, after = (from_yaml(parse_yaml(data, path)) for data in (old, text.encode()))
+        if getattr(after, key) and after.model_copy(update={key: None}) == before:
+            return text.encode()
+    except ConfigError:
+        pass
+    raise ConfigError(f"cannot add to {path} without disturbing it; add this yourself: {line}")
 
 
 def _insert(text: str, keys: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """The verdicts that a door acted on, so that we can show them and never learn from ourselves."""
 
 import time
+from collections import Counter
 
 from filterd.mail import Message
 from filterd.store.database import Database
@@ -11,8 +12,11 @@ MAILBOX = "mailbox"  # the door of the folder watcher
 
 
 class Decisions:
-    def __init__(self, database: Database, profile: str) -> None:
+    def __init__(
+        self, database: Database, profile: str, tally: Counter[tuple[str, str]] | None = None
+    ) -> None:
         self.database, self.profile = database, profile
+        self._tally = Counter() if tally is None else tally
         self.spam_to_come: set[str] = set()
         """The identities of spam whose decision a door has yet to write."""
 
@@ -20,7 +24,8 @@ class Decisions:
         self, message: Message, label: str, score: float, door: str, account: str | None = None
     ) -> None:
         """Several in one transaction cost one sync."""
-        about = (message.sender, message.subject[:200], message.pack())
+        self._tally[self.profile, label] += 1
+        about = (message.sender[:320], message.subject[:200], message.pack())
         self.database.write(
             "INSERT INTO decisions"
             " (profile, identity, door, account, at, label, score, sender, subject, excerpt)"

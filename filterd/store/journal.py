@@ -26,6 +26,7 @@ class Reason(StrEnum):
     RETURN = "return"
     SWEEP = "sweep"
     UNDO = "undo"
+    CORRECTION = "correction"  # asked for on the web page
 
 
 class Move(NamedTuple):

@@ -56,7 +56,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             excerpt BLOB NOT NULL
         )""",
         "CREATE INDEX decisions_identity ON decisions (profile, identity)",
-        "CREATE INDEX decisions_at ON decisions (profile, at)",
+        # A search reads only this, not the rows with their excerpts.
+        "CREATE INDEX decisions_at ON decisions (profile, at, label, sender, subject)",
         "CREATE INDEX decisions_score ON decisions (profile, score)",
         """CREATE TABLE accounts (
             name TEXT PRIMARY KEY,

@@ -1,0 +1,159 @@
+"""The JSON API. The body of a POST is one raw message; docs/web.md is the reference."""
+
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from filterd.engine import Filter
+from filterd.errors import FilterdError, StoreError
+from filterd.folders.meaning import describe
+from filterd.mail import Message
+from filterd.overview import gather
+from filterd.text import hint
+from filterd.verdict import Verdict
+from filterd.web import corrections, history
+from filterd.web.reasons import summary
+from filterd.web.site import Visitor, body, threaded, visitor_of
+
+log = logging.getLogger(__name__)
+
+Answer = dict[str, Any]
+Handler = Callable[["_Call"], Answer]
+_OPTIONS = {"reasons": ("yes", "no"), "client": ("api", "thunderbird")}  # the first is the default
+_MAIL = re.compile(r"from|to|subject|date|message-id|received|content-type")
+
+
+class _Call:
+    """One request about a message, with its profile loaded."""
+
+    def __init__(self, request: Request, profile: Filter, message: Message) -> None:
+        self.visitor, self.profile, self.message = visitor_of(request), profile, message
+        self._query = request.query_params
+
+    def option(self, name: str) -> str:
+        return self._query.get(name, _OPTIONS[name][0])
+
+    def verdict(self) -> Verdict:
+        """Where the message came from is unknown, so no Authentication-Results are trusted."""
+        return self.unless_rescued(self.profile.score(self.message))
+
+    def unless_rescued(self, verdict: Verdict) -> Verdict:
+        if verdict.label != "ham" and self.profile.ledger.rescued(self.message.identity()):
+            said = ["You have said that this is not spam (decides ham)"]
+            score = min(verdict.threshold - 1, 0.0)
+            return replace(verdict, label="ham", score=score, explain=lambda: said)
+        return verdict
+
+    def described(self, verdict: Verdict) -> Answer:
+        answer: Answer = {"label": verdict.label, "score": verdict.score}
+        answer |= {"threshold": verdict.threshold, "rules": verdict.rules}
+        return answer | ({"reasons": verdict.reasons} if self.option("reasons") == "yes" else {})
+
+
+def _score(call: _Call) -> Answer:
+    return call.described(call.verdict())
+
+
+def _explain(call: _Call) -> Answer:
+    identity = call.message.identity()
+    decision, lesson = history.latest(call.visitor, identity), call.profile.ledger.label(identity)
+    verdict = (
+        call.unless_rescued(decision.verdict_now(call.visitor)) if decision else call.verdict()
+    )
+    return call.described(verdict) | {
+        "summary": summary(verdict, verdict.label),
+        "sender": call.message.sender,
+        "decided": decision.label if decision else None,
+        "said": lesson.label if lesson and not lesson.weak else None,
+    }
+
+
+def _filter(call: _Call) -> Answer:
+    """On record as our own verdict, so a watcher that sees the move learns nothing from it."""
+    judge, verdict, door = call.visitor.site.judge, call.verdict(), call.option("client")
+    judge.recorder.add(call.profile.decisions, verdict, door)
+    log.info("%s: %s: %s (score %.1f)", door, verdict.label, describe(call.message), verdict.score)
+    return call.described(verdict) | {"junk": verdict.label == "spam" and not judge.dry_run}
+
+
+def _teach(action: str, call: _Call) -> Answer:
+    return {"changed": corrections.teach(call.profile, call.message, action, call.option("client"))}
+
+
+def _forget(call: _Call) -> Answer:
+    return {"changed": call.profile.forget(call.message, source=call.option("client"))}
+
+
+def _about_a_message(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        visitor = visitor_of(request)
+        for name, value in request.query_params.items():
+            if name not in _OPTIONS:
+                raise HTTPException(400, f"Unknown parameter `{name}`; {hint(name, _OPTIONS)}")
+            if value not in _OPTIONS[name]:
+                raise HTTPException(400, f"`{name}` is {' or '.join(_OPTIONS[name])}.")
+        kind = request.headers.get("content-type", "").lower()
+        if kind.startswith(("application/json", "multipart/")):
+            raise HTTPException(415, "Send the raw message as the body, as message/rfc822.")
+        content = await body(request, visitor.site.settings.max_bytes)
+        if not len(content):
+            raise HTTPException(400, "The body is empty; send the raw message.")
+
+        def act(profile: Filter, message: Message) -> Answer | HTTPException:
+            if not any(map(_MAIL.fullmatch, message.headers)):
+                return HTTPException(422, "This is not a message: it has no From, Subject or Date.")
+            try:
+                return handler(_Call(request, profile, message))
+            except StoreError:
+                raise
+            except FilterdError as error:
+                return HTTPException(422, str(error))
+
+        judge = visitor.site.judge
+        run = judge.promptly if handler in (_score, _filter) else judge.attempt
+        answer = await run(content, visitor.name, act, "web: failed")
+        if isinstance(answer, dict):
+            return JSONResponse(answer)
+        raise answer or HTTPException(503, "filterd could not do that; its log says why.")
+
+    return endpoint
+
+
+def status(visitor: Visitor) -> Answer:
+    """The doors' troubles may name other people's mail, so only an admin sees them."""
+    facts = gather(visitor.site.config, visitor.site.engine, only=visitor.name)
+    return {
+        "profile": visitor.name,
+        "learned": facts["profiles"][visitor.name],
+        "lacks": facts["lacks"].get(visitor.name, []),
+        "accounts": facts["accounts"],
+        "workers": facts["workers"] if visitor.admin else {},
+        "dry_run": visitor.site.judge.dry_run,
+    }
+
+
+def _link(visitor: Visitor, _: Request) -> Response:
+    site = visitor.site
+    return JSONResponse({"link": site.settings.link(site.tokens.issue(visitor.name, "link"))})
+
+
+_HANDLERS: dict[str, Handler] = {
+    "score": _score,
+    "explain": _explain,
+    "filter": _filter,
+    "forget": _forget,
+    **{action: partial(_teach, action) for action in corrections.ACTIONS},
+}
+ROUTES = [
+    *(Route(f"/api/{k}", _about_a_message(v), methods=["POST"]) for k, v in _HANDLERS.items()),
+    Route("/api/status", threaded(lambda visitor, _: JSONResponse(status(visitor)))),
+    Route("/api/link", threaded(_link), methods=["POST"]),
+]

@@ -1,0 +1,102 @@
+"""HTTP on the doors' shared loop: uvicorn's protocol, with a bound on a request's head and time."""
+
+import asyncio
+import logging
+from http import HTTPStatus
+
+import uvicorn
+from starlette.routing import Router
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.server import ServerState
+
+from filterd.config import Config
+from filterd.doors.judge import Judge
+from filterd.doors.listeners import Connection
+from filterd.web import api, metrics, pages
+from filterd.web.guard import Guard
+from filterd.web.site import Site
+
+MAX_HEAD = 64 << 10  # a browser sends the cookies of every program on this host
+KEEP_ALIVE_SECONDS = 30
+
+
+class WebDoor:
+    name = "web"
+
+    def __init__(self, config: Config, judge: Judge) -> None:
+        site = Site(config, judge)
+        self.settings = site.settings
+        routes = Router([*api.ROUTES, *metrics.ROUTES, *pages.ROUTES], redirect_slashes=False)
+        self._server = uvicorn.Config(
+            Guard(site, routes),
+            http=_Connection,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,  # it would hold sign-in links and searches
+            proxy_headers=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        )
+        self._server.load()
+        self._state = ServerState()
+        logging.getLogger("uvicorn.error").setLevel(logging.ERROR)  # a bad request is no news
+
+    def refusal(self, peer: str, full: bool) -> bytes | None:
+        return _last_words(503, "Too many connections.") if full else None
+
+    def connect(self, peer: str, open_now: set[Connection]) -> asyncio.BaseProtocol:
+        connection = _Connection(self._server, self._state, {})
+        connection.open_now, connection.patience = open_now, 2 * self.settings.timeout
+        return connection
+
+
+class _Connection(HttpToolsProtocol):
+    open_now: set[Connection]
+    patience: float
+    """For one request, from its first byte to the last of the answer."""
+    _room: int | None = MAX_HEAD  # left for the head; None while in the body
+    _timer: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.open_now.add(self)
+        self._timer = self.loop.call_later(self.patience, transport.abort)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        self.open_now.discard(self)
+        super().connection_lost(exc)
+
+    def finish(self) -> None:
+        self.shutdown()
+
+    def data_received(self, data: bytes) -> None:
+        while data and self._room != 0 and not self.transport.is_closing():
+            part = data[: self._room]
+            data = data[len(part) :]
+            if self._room:
+                self._room -= len(part)
+            super().data_received(part)
+            if self._room == 0:  # the rest is read and dropped, or our answer could be lost
+                self.transport.write(_last_words(431, f"The headers pass {MAX_HEAD >> 10} kB."))
+                self.transport.write_eof()
+
+    def on_message_begin(self) -> None:
+        self._timer.cancel()
+        self._timer = self.loop.call_later(self.patience, self.transport.abort)
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._room = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._room = MAX_HEAD
+        super().on_message_complete()
+
+
+def _last_words(status: int, text: str) -> bytes:
+    return (
+        f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nContent-Type: text/plain\r\n"
+        f"Content-Length: {len(text)}\r\nConnection: close\r\n\r\n{text}"
+    ).encode()
