@@ -3,8 +3,6 @@
 import re
 import unicodedata
 
-import numpy as np
-
 _INVISIBLE = (
     "\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180e\u200b-\u200f"
     "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e01ef"
@@ -13,7 +11,7 @@ _UNSEEN = re.compile(rf"[{_INVISIBLE}\s]")
 _ASCII = bytes(range(128))
 _CONTROLS = bytes([*range(9), *range(14, 28), 127])
 _AS_SPACES = b" " * 32 + bytes(range(32, 256))
-_SPACE = np.array(32, np.uint8)
+_SPACES = re.compile(b"   *")  # two fixed characters in front make the search fast
 _STYLED = re.compile("[\U0001d400-\U0001d7ff\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")
 _ACCENT = re.compile("[\u0300-\u036f\u3099\u309a]")
 
@@ -24,10 +22,7 @@ def tidy(text: str) -> str:
         text = _normalised(text)
     if len(text) < 300 and text.isprintable():
         return " ".join(text.split())
-    # Two to three times as quick as splitting, or as a regex.
-    codes = np.frombuffer(b" " + text.encode().translate(_AS_SPACES, _CONTROLS), np.uint8)
-    ink = codes != _SPACE
-    return bytes(codes[1:].compress(ink[1:] | ink[:-1]).data).decode().removesuffix(" ")
+    return _SPACES.sub(b" ", text.encode().translate(_AS_SPACES, _CONTROLS)).strip().decode()
 
 
 def _normalised(text: str) -> str:
