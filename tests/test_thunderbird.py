@@ -169,7 +169,7 @@ def test_new_pop3_spam_is_filed_and_teaches_nothing(rig):
 
     # Set to move what is marked, Thunderbird's button takes the message away as it flags it.
     rig.run(
-        """const s = server(2); 
+        """const s = server(2);
         Services.prefs.setBoolPref("mail.spam.manualMark", true);
         s.setStringValue("spamActionTargetAccount", s.serverURI);
         s.setBoolValue("moveOnSpam", true); s.spamSettings.initialize(s)"""
