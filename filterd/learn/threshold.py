@@ -16,7 +16,7 @@ CAUTION = {"low": -0.1, "normal": 0.0, "high": 0.25}  # added to the threshold's
 # Fitted together on the accuracy, lazy and coldstart runs of four corpora, in several orders.
 FLOOR = 0.225  # under 0.2, first issues of newsletters are lost; an unknown language gets up to 0.1
 FEW = 0.4  # added to the floor, divided by the number of ham
-REACH = 1.1  # 1.0 loses over 0.5% of enron1's ham from a cold start; 1.15 misses over 25% of spam
+REACH = 1.08  # 1.0 loses over 0.5% of enron1's ham from a cold start; 1.1 misses 25% of its spam
 GAP = 0.25  # over the worst ham; 0.2 loses 0.7% of enron1's ham when taught 20 and 20
 DOUBT = 0.25  # weak ham above this may well be spam that was never dragged
 WARY = 0.3  # the most that one good mail can raise the floor to
