@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from letters import letter
 from post import Post, campaign
-from support import ROOT, environment
+from support import ROOT, environment, until
 
 from filterd import Filter, follower
 from filterd.store import ledger
@@ -107,6 +107,14 @@ def test_it_sees_what_another_process_teaches_and_forgets(f, expected):
     assert f.score(PROBES[-1]).label == "spam"
     assert elsewhere(f.engine.state, "f.forget(PROBES[-1])") == 0
     assert scores(f) == expected
+
+
+def test_it_sees_the_lesson_of_a_process_that_died_right_after_its_commit(f):
+    teach(f)
+    before = f.score(PROBES[-1]).score
+    die = "import os; os.utime = lambda *_, **__: os._exit(9)\n"
+    assert elsewhere(f.engine.state, die + "f.learn(PROBES[-1], spam=False)") == 9
+    until(lambda: f.score(PROBES[-1]).score != before)
 
 
 def test_a_kill_loses_no_lesson(tmp_path, expected):

@@ -1,4 +1,4 @@
-"""The headers, texts and attachments of a message, as fast-mail-parser reads them.
+"""The texts and attachments of a message, as fast-mail-parser reads them, and its headers.
 
 The library takes a message whole or not at all. One that it refuses, or that is past a limit, is
 given to it one part at a time and counts as damaged.
