@@ -46,8 +46,8 @@ def test_a_transaction_is_whole_and_unseen_until_it_ends(f):
 @both
 def test_odd_text_and_large_numbers_are_stored(f):
     words = "".join(Post(seed).text(True, 40) for seed in range(40))
-    f.senders.add([(Kind.SENT_ID, "a\0b?%s'☃"), (Kind.SENT_ID, words)])
-    assert [each[2:] for each in f.senders.load()[Kind.SENT_ID]] == ["b?%s'☃"]
+    f.senders.add([(Kind.SENT_ID, "a\0b?%s\\';☃"), (Kind.SENT_ID, words)])
+    assert [each[2:] for each in f.senders.load()[Kind.SENT_ID]] == ["b?%s\\';☃"]
     message = parse(letter(Subject="=?utf-8?q?nul=00here?=", From="a\0b@example.org"))
     f.decisions.add(message, "spam", 1 / 3, "smtp")
     assert f.decisions.tagged_spam(message.identity())

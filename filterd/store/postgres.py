@@ -14,6 +14,7 @@ from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
+from psycopg import ClientCursor
 from psycopg.pq import TransactionStatus
 
 from filterd.errors import StoreError
@@ -22,6 +23,7 @@ from filterd.store.link import Connection, Link, Sessions
 from filterd.store.schema import MIGRATIONS
 
 OLDEST = 14  # the first with idle_session_timeout
+BATCH = 500  # statements to a round trip
 _TYPES = {
     "INTEGER PRIMARY KEY AUTOINCREMENT": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
     "INTEGER": "BIGINT",
@@ -85,9 +87,14 @@ class Postgres(Database):
             return self._run(sessions, sessions.writer, sql, values)
 
     def write_many(self, sql: str, rows: Iterable[Values]) -> None:
-        if plain := [list(map(_plain, row)) for row in rows]:
+        """Not by `executemany`: in its pipeline the session never counts as idle, so a node that
+        froze there would keep its locks for ever."""
+        if rows := list(rows):
             with self.transaction(), self._link.talking(sessions := self._sessions()):
-                sessions.writer.cursor().executemany(_numbered(sql), plain)
+                cursor, sql = ClientCursor(sessions.writer), _marked(sql.replace("%", "%%"), "%s")
+                for start in range(0, len(rows), BATCH):
+                    batch = (list(map(_plain, row)) for row in rows[start : start + BATCH])
+                    cursor.execute(";".join(cursor.mogrify(sql, row) for row in batch))
 
     def read(self, sql: str, values: Values = ()) -> list[Row]:
         if self._thread.writing:
@@ -151,7 +158,7 @@ class Postgres(Database):
         self, sessions: Sessions, connection: Connection, sql: str, values: Values = ()
     ) -> list[Row]:
         with self._link.talking(sessions):
-            cursor = connection.execute(_numbered(sql), list(map(_plain, values)))
+            cursor = connection.execute(_marked(sql, "${}"), list(map(_plain, values)))
             return cursor.fetchall() if cursor.rownumber is not None else []
 
 
@@ -175,9 +182,10 @@ def _migrate(connection: Connection, name: str) -> None:
 
 
 @lru_cache(512)
-def _numbered(sql: str) -> str:
+def _marked(sql: str, mark: str) -> str:
+    """With `mark`, which may ask for a number, in place of each `?`."""
     numbers = count(1)
-    return re.sub(r"('[^']*')|\?", lambda found: found[1] or f"${next(numbers)}", sql)
+    return re.sub(r"('[^']*')|\?", lambda found: found[1] or mark.format(next(numbers)), sql)
 
 
 def _plain(value: object) -> object:
