@@ -196,6 +196,14 @@ class Filter:
             self._erase()
         return forgotten
 
+    def rescued(self, message: Message) -> bool:
+        """Whether the user has called this very message ham. While the database is away, the
+        model, which has learned that too, must do."""
+        try:
+            return self.ledger.rescued(message.identity())
+        except AwayError:
+            return False
+
     def sent(self, raw: Mail, envelope: Iterable[str] = ()) -> None:
         """The user wrote this, so its recipients become correspondents."""
         entries = list(earned_by(_parsed(raw), envelope))

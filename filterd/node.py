@@ -8,6 +8,7 @@ health lines are brought up to date and what was put off is stored.
 import threading
 from contextlib import suppress
 
+from filterd import page_rules
 from filterd.engine import Engine
 from filterd.errors import AwayError, StoreError
 from filterd.reserve import store_waiting
@@ -50,6 +51,7 @@ class Node(threading.Thread):
         while not self._stopping.is_set():
             try:
                 store_waiting(self._engine.state, self._database)
+                page_rules.follow(self._engine)
                 self._follow()
                 self._health.report("ok")
             except AwayError:

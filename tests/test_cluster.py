@@ -14,7 +14,7 @@ from post import Post, campaign
 from postgres import PASSWORD
 from support import Daemon, until
 
-from filterd import Filter
+from filterd import Filter, page_rules
 from filterd.config import Account
 from filterd.errors import AwayError, FilterdError, StoreError
 from filterd.folders import watcher
@@ -172,7 +172,7 @@ def test_a_watcher_cut_off_before_a_move_does_not_make_it(join, postgres, tmp_pa
         worker.join()
 
 
-def test_three_daemons(postgres, url, dovecot, tmp_path):
+def test_three_daemons(postgres, url, join, dovecot, tmp_path):
     with ExitStack() as stack:
         hop = stack.enter_context(closing(Hop()))
         user = stack.enter_context(closing(ImapUser(dovecot, tmp_path)))
@@ -184,6 +184,9 @@ def test_three_daemons(postgres, url, dovecot, tmp_path):
         assert first.tell(campaign("customer", "2"), True) == "EX_OK"
         (verdict,) = {node.check(campaign("reader", "1")) for node in nodes}
         assert verdict[0]
+        admin = join("admin")
+        page_rules.save(admin.engine, "- {name: fig, when: [{subject: fig}], then: spam}")
+        until(lambda: all(node.check(letter(Subject="fig"))[0] for node in nodes))
         status = others[0].status()
         assert len(status["nodes"]) == 3
         assert status["accounts"]["test"]["node"].endswith("/a/state")
@@ -201,11 +204,15 @@ def test_three_daemons(postgres, url, dovecot, tmp_path):
         until(lambda: any("kept as ham" in node.log for node in others))
         with postgres.stopped():
             user.drag(dragged, "INBOX", "Junk")
+            assert others[1].stop() == 0
+            others[1].start()
+            join("b/state").sent(letter(To="friend@example.net"))
             assert [node.relay(campaign("reader", "1")) for node in others] == [True, True]
             assert others[0].tell(letter(), True) == "EX_TEMPFAIL"
             assert "is away" in (complaint := others[0].command("status").stderr)
         until(lambda: any("your drag" in node.log for node in others))
-        until(lambda: len(others[0].status()["nodes"]) == 2)
+        until(lambda: back(admin) and len(admin.engine.database.nodes()) == 2)
+        until(lambda: admin.senders.load()[Kind.CORRESPONDENT] == {"friend@example.net"})
     assert PASSWORD not in "".join([doctor, complaint, json.dumps(status), *(n.log for n in nodes)])
 
 

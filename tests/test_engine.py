@@ -26,17 +26,18 @@ def teach(profile, lessons=LESSONS, weak=False):
         profile.learn(raw, spam=spam, weak=weak)
 
 
-def elsewhere(state, code):
+def elsewhere(state, code, url=None):
     """Runs `code` in another process, with `f` open on the same state."""
-    start = f"from test_engine import *\nf = Filter.open({str(state)!r})\n"
+    start = f"from test_engine import *\nf = Filter.open({str(state)!r}, database={url!r})\n"
     return subprocess.run(
         [sys.executable, "-c", start + code], cwd=ROOT / "tests", env=environment()
     ).returncode
 
 
-@pytest.fixture
-def f(tmp_path):
-    with Filter.open(tmp_path / "state") as profile:
+@pytest.fixture(params=["sqlite", "postgresql"])
+def f(request, tmp_path):
+    url = request.getfixturevalue("postgres").emptied() if request.param == "postgresql" else None
+    with Filter.open(tmp_path / "state", database=url) as profile:
         yield profile
 
 
@@ -103,12 +104,13 @@ def test_profiles_learn_apart(f):
 
 def test_it_sees_what_another_process_teaches_and_forgets(f, expected):
     teach(f, LESSONS[:20])
-    assert elsewhere(f.engine.state, "teach(f); f.learn(PROBES[-1], spam=True)") == 0
+    assert elsewhere(f.engine.state, "teach(f); f.learn(PROBES[-1], spam=True)", f.engine.url) == 0
     assert f.score(PROBES[-1]).label == "spam"
-    assert elsewhere(f.engine.state, "f.forget(PROBES[-1])") == 0
+    assert elsewhere(f.engine.state, "f.forget(PROBES[-1])", f.engine.url) == 0
     assert scores(f) == expected
 
 
+@pytest.mark.parametrize("f", ["sqlite"], indirect=True)
 def test_it_sees_the_lesson_of_a_process_that_died_right_after_its_commit(f):
     teach(f)
     before = f.score(PROBES[-1]).score
@@ -185,5 +187,5 @@ def test_threads_share_a_filter(f):
 
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(work, LESSONS * 2)) == len(LESSONS)
-    with Filter.open(f.engine.state) as replayed:
+    with Filter.open(f.engine.state, database=f.engine.url) as replayed:
         assert scores(replayed) == scores(f)

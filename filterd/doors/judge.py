@@ -21,7 +21,7 @@ from filterd.doors.recorder import Recorder
 from filterd.doors.spool import Content
 from filterd.doors.tagging import Tag, body_start
 from filterd.engine import Engine, Filter
-from filterd.errors import AwayError, FilterdError, StoreError
+from filterd.errors import FilterdError, StoreError
 from filterd.folders.meaning import describe
 from filterd.mail import Message, parse
 from filterd.mail.mime import MAX_BYTES
@@ -69,9 +69,8 @@ class Judge:
 
         def decide(mail_filter: Filter, message: Message) -> Tag:
             verdict = mail_filter.score(message, authserv_ids=authserv_ids)
-            with suppress(AwayError):  # the model, which has learned the rescue, must do
-                if verdict.label == "spam" and mail_filter.ledger.rescued(message.identity()):
-                    verdict = replace(verdict, label="ham", score=0.0)
+            if verdict.label == "spam" and mail_filter.rescued(message):
+                verdict = replace(verdict, label="ham", score=0.0)
             if explain:
                 verdict.reasons  # noqa: B018
             self.recorder.add(mail_filter.decisions, verdict, door)

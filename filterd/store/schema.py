@@ -131,8 +131,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             since REAL NOT NULL,
             PRIMARY KEY (worker, node)
         )""",
-        # A shared database holds these two, which are otherwise files in the state folder.
+        # A shared database holds these three, which are otherwise files in the state folder.
         "CREATE TABLE beats (account TEXT PRIMARY KEY, at REAL NOT NULL)",
+        "CREATE TABLE files (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
         """CREATE TABLE checkpoints (
             profile TEXT NOT NULL,
             version INTEGER NOT NULL,  -- of the learner

@@ -46,7 +46,7 @@ class _Call:
         return self.unless_rescued(self.profile.score(self.message))
 
     def unless_rescued(self, verdict: Verdict) -> Verdict:
-        if verdict.label != "ham" and self.profile.ledger.rescued(self.message.identity()):
+        if verdict.label != "ham" and self.profile.rescued(self.message):
             said = ["You have said that this is not spam (decides ham)"]
             score = min(verdict.threshold - 1, 0.0)
             return replace(verdict, label="ham", score=score, explain=lambda: said)

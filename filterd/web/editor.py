@@ -4,13 +4,12 @@ They apply to every profile, so only an admin reads or saves them. Anyone may tr
 own mail.
 """
 
-import threading
 from collections.abc import Iterator
 from hashlib import sha256
 
+from filterd import page_rules
 from filterd.config.settings import PAGE_RULES
 from filterd.errors import FilterdError
-from filterd.files import replacing
 from filterd.lab.replay import Example
 from filterd.lab.tryout import Tryout, try_text
 from filterd.rules import Rule
@@ -19,7 +18,6 @@ from filterd.web.history import own_connection
 from filterd.web.site import Visitor
 
 QUICK = 300  # the latest examples of each label, which can be read while the user waits
-_saving = threading.Lock()
 
 
 def digest(text: str) -> str:
@@ -51,16 +49,11 @@ def try_out(visitor: Visitor, text: str, everything: bool) -> Tryout:
 
 def save(visitor: Visitor, text: str, base: str) -> None:
     """`base` is the digest of the text that the user started from."""
-    book, path = visitor.site.engine.rules, visitor.site.engine.state / PAGE_RULES
     try_text(text, ())
-    with _saving:
+    with page_rules.changing:
         if digest(saved(visitor)) != base:
             raise FilterdError("The rules were changed elsewhere. Copy your text, and reload.")
-        with replacing(path) as file:
-            file.write(text.encode())
-        if path not in book.paths:
-            book.paths.append(path)
-        book.reload()
+        page_rules.save(visitor.site.engine, text)
 
 
 def _examples(visitor: Visitor, most: int) -> Iterator[Example]:
