@@ -3,7 +3,8 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from mmap import mmap
 from pathlib import Path
 from typing import IO
 
@@ -20,6 +21,23 @@ def hand_over(target: int | Path, folder: Path) -> None:
     """What root creates in somebody else's folder is theirs, or they could not use it."""
     if os.geteuid() == 0 and (owner := folder.stat()).st_uid != 0:
         os.chown(target, owner.st_uid, owner.st_gid, follow_symlinks=isinstance(target, int))
+
+
+def shared_numbers(path: Path | None, count: int) -> memoryview:
+    """Numbers that other processes see, and that outlive this one, at the cost of no system call.
+
+    With no `path`, or one that cannot be written, they are this process's alone.
+    """
+    size = 8 * count
+    mapped = mmap(-1, size)
+    if path:
+        flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
+        with suppress(OSError), open(os.open(path, flags, 0o600), "r+b") as file:
+            hand_over(file.fileno(), path.parent)
+            file.write(bytes(max(size - file.seek(0, os.SEEK_END), 0)))
+            file.flush()
+            mapped = mmap(file.fileno(), size)
+    return memoryview(mapped).cast("Q")
 
 
 @contextmanager

@@ -5,19 +5,14 @@ crashing us. After STRIKES deaths it passes unread. One is not enough, since a k
 message in hand. The marks are in a mapped file: they outlive the process, and cost no system call.
 """
 
-import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from mmap import mmap
 from pathlib import Path
 from queue import SimpleQueue
 from zlib import crc32
 
 from filterd.errors import FilterdError
-from filterd.files import hand_over
-
-log = logging.getLogger(__name__)
+from filterd.files import shared_numbers
 
 STRIKES = 2
 IN_HAND = 16  # slots for the messages being read; a further thread waits its turn
@@ -28,19 +23,7 @@ SAMPLE = 4096  # bytes by which, with its length, a message is known
 class Poison:
     def __init__(self, state: Path | None = None) -> None:
         """Only the daemon, which has the state folder to itself, remembers across its deaths."""
-        size = 8 * SLOTS
-        mapped = mmap(-1, size)
-        try:
-            if path := state and state / "in-hand":
-                flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
-                with open(os.open(path, flags, 0o600), "r+b") as file:
-                    hand_over(path, path.parent)
-                    file.write(bytes(max(size - file.seek(0, os.SEEK_END), 0)))
-                    file.flush()
-                    mapped = mmap(file.fileno(), size)
-        except OSError as error:
-            log.warning("cannot use %s: %s", path, error.strerror)
-        self._slots = memoryview(mapped).cast("Q")
+        self._slots = shared_numbers(state and state / "in-hand", SLOTS)
         strikes = [mark for mark in self._slots if mark][: SLOTS - IN_HAND]
         for slot, mark in enumerate([0] * IN_HAND + strikes):
             self._slots[slot] = mark

@@ -10,7 +10,7 @@ from filterd.mail import Message
 Label = Literal["ham", "unsure", "spam"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verdict:
     label: Label
     score: float

@@ -114,7 +114,7 @@ def test_it_sees_what_another_process_teaches_and_forgets(f, expected):
 def test_it_sees_the_lesson_of_a_process_that_died_right_after_its_commit(f):
     teach(f)
     before = f.score(PROBES[-1]).score
-    die = "import os; os.utime = lambda *_, **__: os._exit(9)\n"
+    die = "import os, time; time.time_ns = lambda: os._exit(9)\n"
     assert elsewhere(f.engine.state, die + "f.learn(PROBES[-1], spam=False)") == 9
     until(lambda: f.score(PROBES[-1]).score != before)
 

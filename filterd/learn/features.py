@@ -41,6 +41,7 @@ _READ = [(name, f"{name[-4:]}:", most) for name, most in HEADERS.items()]
 _STARTS = np.arange(len(VIEWS) + 1, dtype=np.uint32) << BITS
 # Arrays, because numpy takes a microsecond longer to apply a plain number.
 _MIX, _SHIFT, _VIEW = (np.array(each, np.uint32) for each in (2654435761, 32 - BITS, SLOTS))
+_LETTER, _U16, _U32 = np.array(1, np.uint8), np.dtype("<u2"), np.dtype("<u4")
 
 # What each UTF-16 unit is to a word: 0 parts words, 1 is a letter, 2 is a word by itself.
 _KIND = np.ones(1 << 16, np.uint8)
@@ -70,15 +71,17 @@ def extract(message: Message) -> Features:
     rest = " ".join([message.markup, *message.links[:5], *message.traits])
     text = units[::2] + rest.encode()  # the low byte of a character stands for it, in any script
     hashes = _words(units)[1]
-    slots = np.concatenate((_grams(head), _grams(text), hashes, hashes[:-1] * _MIX + hashes[1:]))
+    grams = np.ndarray(len(head) + len(text) - 3, _U32, head + text, 0, (1,))
+    slots = np.concatenate((grams, hashes, hashes[:-1] * _MIX + hashes[1:]))
+    slots[len(head) - 3 : len(head)] = grams[0]  # these three straddle the two views
     slots *= _MIX
     slots >>= _SHIFT
-    slots[len(head) - 3 :] += _VIEW
-    slots[len(head) + len(text) - 6 :] += _VIEW
+    slots[len(head) :] += _VIEW
+    slots[len(grams) :] += _VIEW
     slots.sort()
     distinct = np.empty(len(slots), bool)
     distinct[0] = True
-    np.not_equal(slots[1:], slots[:-1], out=distinct[1:])
+    np.not_equal(slots[1:], slots[:-1], distinct[1:])
     slots = slots.compress(distinct)
     return Features(slots, slots.searchsorted(_STARTS).tolist(), message.sender)
 
@@ -87,7 +90,7 @@ def words(message: Message) -> list[tuple[str, int]]:
     """Each word that `extract` reads, with its slot."""
     units = _units(_subject(message), message)
     before, hashes = _words(units)
-    codes = np.frombuffer(units, "<u2")
+    codes = np.frombuffer(units, _U16)
     pieces = np.split(codes * (_KIND[codes] > 0), before + 1)[1:-1]
     names = [piece.tobytes().decode("utf-16-le", "replace").rstrip("\0") for piece in pieces]
     return list(zip(names, ((hashes * _MIX >> _SHIFT) + _STARTS[2]).tolist(), strict=True))
@@ -116,12 +119,8 @@ def _repeats(text: str) -> bool:
 
 def _words(units: bytes) -> tuple[NDArray[np.intp], Slots]:
     """The place before each word, and the hash of each but the last."""
-    codes = np.frombuffer(units, "<u2").astype(np.intp)
+    codes = np.frombuffer(units, _U16).astype(np.intp)
     kinds = _KIND.take(codes)
-    before = (kinds[1:] > (kinds[:-1] == 1).view(np.uint8)).nonzero()[0]
-    sums = np.add.accumulate(_CODE.take(codes), dtype=np.uint32).take(before)
+    before = (kinds[1:] > kinds[:-1] & _LETTER).nonzero()[0]
+    sums = np.add.accumulate(_CODE.take(codes), dtype=_U32).take(before)
     return before, sums[1:] - sums[:-1]
-
-
-def _grams(data: bytes) -> Slots:
-    return np.ndarray(len(data) - 3, "<u4", data, 0, (1,))

@@ -29,7 +29,7 @@ CONTRARY = 0.4  # a weak label is doubted when the learners put the message this
 CLOSE = 0.2  # ham that they were no surer of than this counts as rescued
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Judgement:
     score: float
     spam_above: float

@@ -5,6 +5,7 @@ as written, and take longer over the plain headers than over all the rest of the
 """
 
 import re
+from itertools import repeat
 
 from fast_mail_parser import parse_email
 
@@ -25,10 +26,9 @@ def split_headers(head: bytes) -> tuple[dict[str, str], list[str]]:
     headers: dict[str, str] = {}
     stray = []
     text = _FOLD.sub(" ", head.decode("ascii", "surrogateescape"), MAX_LINES)
-    for line in text.split("\n", MAX_LINES):
-        name, colon, value = line.partition(":")
+    for name, colon, value in map(str.partition, text.split("\n", MAX_LINES), repeat(":")):
         if not (colon and len(name) < 200 and (key := _keys[name])):
-            stray.append(line)
+            stray.append(name + colon + value)
         elif key not in headers:
             headers[key] = value.strip()
         elif len(headers[key]) < MAX_HEADER:

@@ -27,6 +27,7 @@ _CONTAINER = re.compile(rb"(\ncontent-type: )multipart/[^;\n]*+", re.I)
 _NOT_BASE64 = bytes(c for c in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([c])))
 _BASE64 = re.compile(rb"(?:[^=]{4})++|[^=]{3}=|[^=]{2}==")
 _CONTENT_HEADERS = ("content-type", "content-transfer-encoding", "content-disposition")
+_PROBE = b"=41 +AEE- \x1b$B ~{ x"  # each encoding that leaves ASCII bytes would change it
 _ALTERNATIVE, _PLAIN, _HTML = b"multipart/alternative", b"text/plain", b"text/html"
 
 
@@ -62,6 +63,10 @@ def read_parts(data: bytes, parts: Parts | None = None, depth: int = 0) -> Parts
         parts.shown.append((as_written("\n".join(stray)), False))
 
     head, kinds, named, sound = (_usual_head if end < MAX_HEADER else _head)(declared)
+    lone_text = kinds[0] in (_PLAIN, _HTML) and not named and not body.isspace()
+    if lone_text and len(head) < 300 and _is_bare(head) and body.isascii():
+        parts.shown.append((body.decode(), kinds[0] == _HTML))
+        return parts
     if kinds[0].startswith(b"multipart/"):
         inner = guard.guarded(b"\n" + body)
         body, kinds, named, sound = (
@@ -96,6 +101,13 @@ def _head(declared: tuple[str | None, ...]) -> guard.Guarded:
 
 
 _usual_head = lru_cache(256)(_head)
+
+
+@lru_cache(256)
+def _is_bare(head: bytes) -> bool:
+    """Whether an ASCII body under these headers is one text, with nothing in it to decode."""
+    mail = _parsed(head + _PROBE)
+    return mail is not None and [*mail.text_plain, *mail.text_html] == [_PROBE.decode()]
 
 
 def _list_named_texts(named: list[bytes], parts: Parts) -> None:

@@ -6,12 +6,12 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
 from filterd.errors import StoreError
-from filterd.files import hand_over
+from filterd.files import hand_over, shared_numbers
 from filterd.store.database import BUSY_SECONDS, Database, Row, Values, preparing
 from filterd.store.schema import MIGRATIONS
 
@@ -30,6 +30,7 @@ class Sqlite(Database):
         with ExitStack() as self._connections:
             try:
                 self._writer, self._reader = self._connect(), self._connect()
+                self._committed = shared_numbers(state / "committed", 1)
                 self._migrate()
             except sqlite3.Error as error:
                 raise self._error(error) from error
@@ -53,8 +54,7 @@ class Sqlite(Database):
                 self._writing = threading.get_ident()
                 yield
                 self._writer.execute("COMMIT")
-                with suppress(OSError):
-                    os.utime(self.name, ns=(time.time_ns(),) * 2)  # for `stamp`
+                self._committed[0] = time.time_ns()
             except sqlite3.Error as error:
                 raise self._error(error) from error
             finally:
@@ -64,10 +64,7 @@ class Sqlite(Database):
 
     def stamp(self) -> object:
         """It also changes ten times a second, in case a writer died before it set the time."""
-        try:
-            return os.stat(self.name).st_mtime_ns, time.monotonic() // 0.1
-        except OSError:
-            return None
+        return self._committed[0], time.monotonic() // 0.1
 
     def write(self, sql: str, values: Values = ()) -> list[Row]:
         with self.transaction():
