@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -34,6 +35,7 @@ from filterd.verdict import Label, Verdict
 __all__ = ["Engine", "Filter", "Verdict"]
 
 DECIDED = 20.0  # how far from the threshold a deciding rule puts the score, at least
+BATCH = 64
 Mail = bytes | Message
 Hit = Rule | Standing
 
@@ -130,7 +132,15 @@ class Filter:
 
     def score(self, raw: Mail, *, authserv_ids: Collection[str] = ()) -> Verdict:
         """No side effects. `authserv_ids` are the servers whose Authentication-Results count."""
-        return self._verdict(_parsed(raw), authserv_ids)
+        return self._verdicts([_parsed(raw)], authserv_ids)[0]
+
+    def score_many(
+        self, raws: Iterable[Mail], *, authserv_ids: Collection[str] = ()
+    ) -> Iterator[Verdict]:
+        """As `score` for each, in order, and faster. It reads up to BATCH messages ahead."""
+        messages = map(_parsed, raws)
+        while batch := list(islice(messages, BATCH)):
+            yield from self._verdicts(batch, authserv_ids)
 
     def second_opinions(
         self, messages: Sequence[Message], authserv_ids: Collection[str] = ()
@@ -140,19 +150,28 @@ class Filter:
             lessons = filter(None, (self.ledger.label(each.identity()) for each in messages))
             held = {lesson.seq for lesson in lessons if lesson.held}
             model = self._follower.without(set(filter(self._current().holds, held)))
-        return [self._verdict(message, authserv_ids, model) for message in messages]
+        return self._verdicts(messages, authserv_ids, model)
 
-    def _verdict(
-        self, message: Message, authserv_ids: Collection[str], model: Model | None = None
-    ) -> Verdict:
-        features = extract(message)
-        hits: tuple[Hit, ...] = self.engine.rules.current.match(message)
+    def _verdicts(
+        self, messages: Sequence[Message], authserv_ids: Collection[str], model: Model | None = None
+    ) -> list[Verdict]:
+        """Stage by stage, which keeps each stage's code in the processor's cache."""
+        features = list(map(extract, messages))
+        matches = list(map(self.engine.rules.current.match, messages))
+        verdicts = []
         with self._lock:
             if model is None:
                 level = self._stamp is not None and self._stamp == self.engine.database.stamp()
                 model = self._follower.model if level else self._current()
-            hits += standing(message, self._known, authserv_ids)
-            judged = model.judge(features, _weights(hits), self.engine.caution)
+            for message, its, rules in zip(messages, features, matches, strict=True):
+                hits = rules + standing(message, self._known, authserv_ids)
+                verdicts.append(self._verdict(model, message, its, hits))
+        return verdicts
+
+    def _verdict(
+        self, model: Model, message: Message, features: Features, hits: Sequence[Hit]
+    ) -> Verdict:
+        judged = model.judge(features, _weights(hits), self.engine.caution)
         score, decided = judged.score, {hit.decides for hit in hits}
         if "ham" in decided:
             score = min(score, judged.unsure_above - DECIDED)

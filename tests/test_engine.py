@@ -189,3 +189,11 @@ def test_threads_share_a_filter(f):
         assert sum(pool.map(work, LESSONS * 2)) == len(LESSONS)
     with Filter.open(f.engine.state, database=f.engine.url) as replayed:
         assert scores(replayed) == scores(f)
+
+
+def test_scoring_many_gives_the_same_verdicts(tmp_path):
+    with Filter.open(tmp_path) as f:
+        for number, raw in enumerate(PROBES[:4]):
+            f.learn(raw, spam=number % 2 == 1)
+        raws = [*PROBES, b""] * 40
+        assert list(f.score_many(iter(raws))) == [f.score(raw) for raw in raws]

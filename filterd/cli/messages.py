@@ -6,6 +6,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import tee
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -67,8 +68,10 @@ def _verdicts(
     with opened(path) as (config, engine):
         chosen = pick_profile(config, engine, profile)
         trusted = config.authserv_ids(chosen.profile)
-        for name, message in inputs.read(paths):
-            yield name, chosen.score(message, authserv_ids=trusted), chosen
+        named, scored = tee(inputs.read(paths))
+        verdicts = chosen.score_many((found.message for found in scored), authserv_ids=trusted)
+        for verdict, found in zip(verdicts, named, strict=True):
+            yield found.name, verdict, chosen
     inputs.finish()
 
 
