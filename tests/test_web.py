@@ -88,7 +88,8 @@ def test_mail_of_unknown_origin_proves_nothing_by_its_own_headers(site):
     raw = mail("friend", headers=proof)
     assert site.post("/api/explain", raw).json["rules"] == ["correspondent-unproven"]
     delivered(site, site.me, raw, "inbox")
-    assert site.post("/api/explain", raw).json["rules"] == ["correspondent"]
+    for call in ("filter", "explain"):
+        assert site.post(f"/api/{call}", raw).json["rules"] == ["correspondent"]
 
 
 @pytest.mark.parametrize("sender", ["me@home.example", "*@big.example", "nobody"])

@@ -99,7 +99,7 @@ class Thunderbird:
                 "for (const each of MailServices.accounts.allServers) each.password = 'secret';"
                 "server(1).performExpand(null)"
             )
-            Addons(driver).install(str(self.xpi), temp=True)
+            Addons(driver).install(str(self.xpi))
             self._stack = stack.pop_all()
         return self
 

@@ -41,11 +41,11 @@ class _Call:
     def option(self, name: str) -> str:
         return self._query.get(name, _OPTIONS[name][0])
 
-    def verdict(self) -> Verdict:
-        """Where the message came from is unknown, so no Authentication-Results are trusted."""
-        return self.unless_rescued(self.profile.score(self.message))
-
-    def unless_rescued(self, verdict: Verdict) -> Verdict:
+    def verdict(self, decision: history.Decision | None = None) -> Verdict:
+        """Only a decision on record shows where the message came from, and so whose
+        Authentication-Results to trust. Then it is that copy which is scored."""
+        scored = decision.verdict_now(self.visitor) if decision else None
+        verdict = scored or self.profile.score(self.message)
         if verdict.label != "ham" and self.profile.rescued(self.message):
             said = ["You have said that this is not spam (decides ham)"]
             score = min(verdict.threshold - 1, 0.0)
@@ -65,9 +65,7 @@ def _score(call: _Call) -> Answer:
 def _explain(call: _Call) -> Answer:
     identity = call.message.identity()
     decision, lesson = history.latest(call.visitor, identity), call.profile.ledger.label(identity)
-    verdict = (
-        call.unless_rescued(decision.verdict_now(call.visitor)) if decision else call.verdict()
-    )
+    verdict = call.verdict(decision)
     return call.described(verdict) | {
         "summary": summary(verdict, verdict.label),
         "sender": call.message.sender,
@@ -78,8 +76,10 @@ def _explain(call: _Call) -> Answer:
 
 def _filter(call: _Call) -> Answer:
     """On record as our own verdict, so a watcher that sees the move learns nothing from it."""
-    judge, verdict, door = call.visitor.site.judge, call.verdict(), call.option("client")
-    judge.recorder.add(call.profile.decisions, verdict, door)
+    judge, door = call.visitor.site.judge, call.option("client")
+    verdict = call.verdict(earlier := history.latest(call.visitor, call.message.identity()))
+    if not earlier or verdict.label == "spam":
+        judge.recorder.add(call.profile.decisions, verdict, door)
     log.info("%s: %s: %s (score %.1f)", door, verdict.label, describe(call.message), verdict.score)
     return call.described(verdict) | {"junk": verdict.label == "spam" and not judge.dry_run}
 
@@ -118,7 +118,7 @@ def _about_a_message(handler: Handler) -> Callable[[Request], Awaitable[Response
                 return HTTPException(422, str(error))
 
         judge = visitor.site.judge
-        run = judge.promptly if handler in (_score, _filter) else judge.attempt
+        run = judge.promptly if handler is _score else judge.attempt
         answer = await run(content, visitor.name, act, "web: failed")
         if isinstance(answer, dict):
             return JSONResponse(answer)

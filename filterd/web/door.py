@@ -36,6 +36,7 @@ class WebDoor:
             access_log=False,  # it would hold sign-in links and searches
             proxy_headers=False,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            limit_connection_max_age=KEEP_ALIVE_SECONDS,  # so that all soon meet a new config
         )
         self._server.load()
         self._state = ServerState()
