@@ -90,7 +90,7 @@ class Guard:
             advice = "Send `Authorization: Bearer TOKEN`; `filterd web --token` prints the token."
         else:
             profile = tokens.holder(request.cookies.get(self._cookie, ""), "session")
-            advice = "Run `filterd web` to open this page signed in."
+            advice = "Run `filterd web` to sign in."
             if profile and request.method not in ("GET", "HEAD") and not own_origin:
                 raise HTTPException(403, "A form must come from filterd's own page.")
         if profile is None:
