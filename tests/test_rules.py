@@ -83,6 +83,12 @@ def test_one_line_is_enough_and_the_rule_hits_once():
     assert [clause.line for _, clause in rules.clauses(MESSAGE)] == [4, 5]
 
 
+@pytest.mark.parametrize("typed", ["Bücher.example", "xn--bcher-kva.example"])
+@pytest.mark.parametrize("sent", ["bücher.example", "xn--bcher-kva.example"])
+def test_an_international_domain_in_either_spelling(typed, sent):
+    assert load(rule(f"{{link: {{domain: {typed}}}}}")).match(parse(letter(f"https://{sent}/")))
+
+
 def test_a_regex_cannot_backtrack():
     assert not load(rule("{body: {regex: '(a+)+b'}}")).match(parse(letter("a" * 40_000)))
 
@@ -102,6 +108,14 @@ def test_a_regex_cannot_backtrack():
         (rule("{subject: a, subject: b}"), 3, "given twice"),
         (rule("{from: {domain: [a.test, b.test]}}"), 3, "{any: {domain: [...]}}"),
         (rule("{link: {domain: 'https://a.test/'}}"), 3, "one name such as"),
+        (rule("{link: 'https://a.test'}"), 3, "only host names"),
+        (rule("{from: {not: {is: 'Shop <a@a.test>'}}}"), 3, "the address alone"),
+        (rule("{from: '*@a.test'}"), 3, "no wildcard"),
+        (rule("{attachment: '*.exe'}"), 3, "no wildcard"),
+        (rule("{header: {'List-Id:': a}}"), 3, "like List-Id"),
+        (rule("{not: {subject: {not: [a, b]}}}"), 3, "takes one test"),
+        (rule("{not: {not: {subject: a, body: b}}}"), 3, "takes one test"),
+        (rule("{subject: {any: [{starts: a, ends: b}, c]}}"), 3, "is one test"),
         (rule("{size: 100}"), 3, "is a number"),
         (rule("{size: {over: big}}"), 3, "takes a number"),
         (rule("{trait: hiden-text}"), 3, "did you mean `hidden-text`"),
@@ -117,7 +131,7 @@ def test_a_regex_cannot_backtrack():
         ("- &a0 a\n" + "".join(f"- &a{n + 1} [*a{n}]\n" for n in range(900)), 31, "30 levels"),
         ("- &a0 a\n" + "".join(f"- &a{n + 1} [{f'*a{n},' * 99}]\n" for n in range(9)), 4, "values"),
     ],
-    ids=range(26),
+    ids=range(34),
 )
 def test_a_mistake_names_file_line_and_cause(text, line, cause):
     with pytest.raises(ConfigError, match=rf"^my\.yaml, line {line}: .*{re.escape(cause)}"):

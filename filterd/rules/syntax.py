@@ -9,6 +9,7 @@ from typing import Literal
 
 import re2
 
+from filterd.mail.domains import readable
 from filterd.mail.spelling import tidy
 from filterd.mail.traits import TRAITS
 from filterd.resources import resource
@@ -30,6 +31,7 @@ SHAPES = {
 OPERATORS = (*SHAPES, "regex", "any", "exists", "over", "under", "not")
 KEYS = ("name", "description", "when", "then")
 _NAME = re.compile(r"[\w.+ -]{1,100}")
+_HEADER_NAME = re.compile(r"[!-9;-~]+")
 _QUANTITY = re.compile(r"(-?\d+(?:\.\d+)?) *(?:([kmg])i?)?b?", re.I)
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
@@ -112,10 +114,12 @@ def _tests(node: Node, wanted: bool) -> Iterator[tuple[Test, bool]]:
     for key, value in node.mapping("subject: lottery").items():
         name = ALIASES.get(key, key).replace("-", "_")
         if name == "not":
-            for item in _entries(value):
-                yield from _tests(item, not wanted)
+            negated = [test for item in _entries(value) for test in _tests(item, not wanted)]
+            yield from _negation(negated, value, wanted)
         elif name == "header":
             for header, test in value.mapping("header: {List-Id: example.org}").items():
+                if not _HEADER_NAME.fullmatch(header):
+                    raise test.error(f"`{header}` cannot be a header's name; write it like List-Id")
                 yield from _field_tests(HEADER + header, test, wanted)
         elif name in FIELDS:
             yield from _field_tests(name, value, wanted)
@@ -123,6 +127,13 @@ def _tests(node: Node, wanted: bool) -> Iterator[tuple[Test, bool]]:
             known = [*FIELDS, *ALIASES, "header", "not"]
             advice = "put text that has a comma in quotes" if not value.value else hint(key, known)
             raise value.error(f"unknown field `{key}`; {advice}")
+
+
+def _negation(tests: list[tuple[Test, bool]], node: Node, wanted: bool) -> list[tuple[Test, bool]]:
+    """The opposite of "none of these" is an OR, which one line of `when` cannot hold."""
+    if len(tests) > 1 and not wanted:
+        raise node.error("a `not` inside a `not` takes one test; for one of several, use `any`")
+    return tests
 
 
 def _entries(node: Node) -> list[Node]:
@@ -142,7 +153,8 @@ def _field_tests(
             if operator not in OPERATORS:
                 raise operands.error(f"unknown test `{operator}`; {hint(operator, OPERATORS)}")
             if operator == "not":
-                yield from _field_tests(name, operands, not wanted)
+                negated = list(_field_tests(name, operands, not wanted))
+                yield from _negation(negated, operands, wanted)
             elif operator == "any":
                 yield _any(name, operands), wanted
             elif operator == "exists":
@@ -163,6 +175,9 @@ def _field_tests(
 
 
 def _any(name: str, node: Node) -> Pattern:
+    for item in _entries(node):
+        if item is not node and isinstance(item.value, dict) and len(item.value) > 1:
+            raise item.error("each choice of `any` is one test; give these a line of `when`")
     choices = list(_field_tests(name, node, wanted=True, choices=True))
     patterns = [test for test, wanted in choices if wanted and isinstance(test, Pattern)]
     if len(patterns) < len(choices) or len({pattern.field for pattern in patterns}) > 1:
@@ -193,11 +208,35 @@ def _test(name: str, operator: str, node: Node) -> Test:
         text = text.strip().lstrip("*@.").rstrip(".")
         if re.search(r"[\s/:@,]", text):
             raise node.error(f"`domain` takes one name such as example.org, not `{text}`")
+    _check_possible(name, text, node)
     # Spelt as the text of a message is. The bars keep a space at either end.
     literal = tidy(f"|{text}|")[1:-1] if operator == "contains" else tidy(text)
     if not literal:
         raise node.error("this test has no visible text, so it would match all mail")
-    return Pattern(name, SHAPES[operator].replace("{}", re2.escape(literal)))
+    spellings = _spellings(literal.lower()) if operator == "domain" else [literal]
+    either = "|".join(map(re2.escape, spellings))
+    return Pattern(name, SHAPES[operator].replace("{}", f"(?:{either})"))
+
+
+def _spellings(domain: str) -> list[str]:
+    """Mail has an international domain in its own letters, or as xn--."""
+    letters = readable(domain)
+    encoded = (
+        label if label.isascii() else f"xn--{label.encode('punycode').decode()}"
+        for label in letters.split(".")
+    )
+    return sorted({domain, letters, ".".join(encoded)})
+
+
+def _check_possible(name: str, text: str, node: Node) -> None:
+    """A test that no mail can pass does nothing, and under `not` it hits all mail."""
+    if name == "link" and "/" in text:
+        raise node.error("`link` holds only host names: write it like {domain: example.org}")
+    if name.endswith("_address") and "<" in text:
+        raise node.error("this tests the address alone: leave out the name and the < >")
+    holds_names = field(name).address or name.endswith("_address") or name in ("link", "attachment")
+    if holds_names and re.search(r"\*[@.]|[@.]\*", text):
+        raise node.error("* is no wildcard here: use `domain`, `starts`, `ends` or `regex`")
 
 
 def _checked(regex: str, node: Node) -> str:
