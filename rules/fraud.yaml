@@ -8,7 +8,9 @@
         any:
           regex:
             - 'your (e-?mail|mail ?box|webmail) (account |storage |quota )?(is|has) (almost |now )?(full|exceeded|reached)'
-            - '(keep|retain|use|continue with) (my |your |the )?(same|current) password'
+            # As a button says it. A real reset mail says "you can keep your current password".
+            - '(keep|retain|use|continue with) (my )?(same|current) password'
+            - 'password (for \S+ )?(is set to |is about to |is due to |will |has )?expire.*(keep|retain|continue with) (your|the) (same|current) password'
             - '(pending|undelivered|held|delayed) (incoming )(e-?mails|mails|messages)'
             - '(release|retrieve|recover) (your |all |the )?(pending|undelivered|held|delayed) (e-?mails|mails|messages)'
             - '(re-?validate|re-?activate|validate|upgrade) your (mail ?box|webmail|e-?mail account)'

@@ -6,6 +6,7 @@
     # Lists and forwarders break the signatures of honest mail.
     - trait: dmarc-fail
       not: &relayed
+        trait: forwarded
         header: {list-post: {exists: yes}, resent-from: {exists: yes}, x-forwarded-for: {exists: yes}}
   then: 3
 
@@ -37,13 +38,16 @@
 - name: poses-as-your-domain
   description: The sender's name holds your own domain, but the mail comes from another
   when:
-    - trait: name-claims-recipient
+    # Your own site's contact form writes in its name, with replies going to the visitor.
+    - {trait: name-claims-recipient, not: {trait: reply-to-free-mailbox}}
+    - {trait: name-claims-recipient, from_name: "@"}
   then: 3
 
 - name: name-claims-other-domain
   description: The sender's name shows another address or domain than the one that sent it
   when:
-    - trait: name-claims-domain
+    # A list puts its own address under the author's.
+    - {trait: name-claims-domain, not: {header: {list-post: {exists: yes}}}}
   then: 2
 
 - name: lookalike-sender

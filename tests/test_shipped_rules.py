@@ -52,7 +52,11 @@ CASES = {
     ),
     "active-attachment": (
         [file("a.htm", b"<script>document.write(atob('eA=='))"), file("a.svg", b"location.href=u")],
-        [file("report.html", b"<table></table><script>sort()</script>"), file("a.svg", b"<svg/>")],
+        [
+            file("report.html", b"<table></table><script>sort()</script>"),
+            file("bill.html", b"<script>document.write(new Date().getFullYear())</script>"),
+            file("a.svg", b"<svg/>"),
+        ],
     ),
     "page-posing-as-document": (
         [file("Statement.pdf.html"), file("Voicemail_0231.svg")],
@@ -66,6 +70,8 @@ CASES = {
         [
             reported("dkim=fail; dmarc=fail", **LIST),
             reported("dmarc=fail", X_Forwarded_For="a@example.net me@example.org"),
+            reported("spf=pass smtp.mailfrom=SRS0=a1=b2=example.com=a@example.net; dmarc=fail"),
+            reported("dmarc=fail", Return_Path="<me+SRS=a1=b2=example.com=a@example.net>"),
             reported("dmarc=pass (was dmarc=fail)"),
         ],
     ),
@@ -85,8 +91,11 @@ CASES = {
             sent_by("Microsoft account team <no-reply@example.net>"),
             sent_by("PаyPаl Support #48213 <a@example.net>"),
             sent_by("Trust Wallet <a@example.net>"),
+            sent_by('"Amazon.co.jp" <a@example.net>'),
             sent_by("Apple iCloud <a@icloud.com>"),
             sent_by("UPS <a@startups.example>"),
+            sent_by("PayPal <noreply@icloud.com>"),
+            sent_by("DHL Express <a@dhl-redelivery.test>"),
             sent_by('"service@paypal.com" <a@example.net>'),
         ],
         [
@@ -98,6 +107,10 @@ CASES = {
             sent_by("PayPal <service_at_paypal_com_x1@relay.example.net>"),
             sent_by("Coinbase Support <support@coinbase.zendesk.com>"),
             sent_by("cPanel <cpanel@example.org>"),
+            sent_by("DHL <a@dhl-news.test>"),
+            sent_by("iCloud <noreply@icloud.com>"),
+            sent_by("The UPS Store <store1@theupsstore.com>"),
+            sent_by("HMRC <noreply@tax.service.gov.uk>"),
         ],
     ),
     "brand-from-free-mailbox": (
@@ -105,8 +118,13 @@ CASES = {
         [sent_by("Garden Club <a@gmail.com>"), sent_by("Gmail Team <a@google.com>")],
     ),
     "poses-as-your-domain": (
-        [sent_by('"example.org Mail Desk" <a@other.test>')],
         [
+            sent_by('"example.org Mail Desk" <a@other.test>'),
+            sent_by('"director@example.org" <a@other.test>', Reply_To="a@gmail.com"),
+        ],
+        [
+            sent_by('"example.org contact form" <www@host.test>', Reply_To="visitor@gmail.com"),
+            sent_by('"colega@example.org (vía Documentos)" <docs@other.test>'),
             sent_by('"example.org Desk" <a@it.example.org>'),
             sent_by("example.org via Wiki <a@a.test>"),
         ],
@@ -115,6 +133,7 @@ CASES = {
         [sent_by('"director@example.com" <a@other.test>')],
         [
             sent_by('"Example.com" <a@examplemail.test>'),
+            sent_by('"author@example.com" <talk@example.net>', **LIST),
             sent_by('"Node.js and ASP.NET Weekly" <a@other.test>'),
             sent_by('"a@example.com (via Shared Docs)" <docs@other.test>'),
         ],
@@ -139,8 +158,12 @@ CASES = {
         [letter(Reply_To="help@example.net"), letter(Reply_To="author@gmail.com", **LIST)],
     ),
     "link-borrows-brand": (
-        [link("http://other.test/x", "https://www.paypal.com/signin")],
         [
+            link("http://other.test/x", "https://www.paypal.com/signin"),
+            link("http://other.test/x", "www.paypal.com", Subject="Your PayPal bill"),
+        ],
+        [
+            link("https://shop.example.com/_t/c/1", "www.fedex.com/track", Subject="Shipped"),
             link("https://u1.ct.sendgrid.net/ls/click?u=x", "www.paypal.com"),
             link("https://other.test/r?u=https%3A%2F%2Fpaypal.com", "paypal.com"),
             link("https://other.test/x", "www.paypal.com", From="news@paypal.com"),
@@ -158,7 +181,11 @@ CASES = {
     ),
     "lookalike-link": (
         [link("https://paypal.com.other.test/"), link("https://amaz0n.com/")],
-        [link("https://www.amazon.com.br/"), link("https://netflix.example.net/review")],
+        [
+            link("https://www.amazon.com.br/"),
+            link("https://netflix.example.net/review"),
+            letter("https://www.apple.com.cn欢迎阅读"),
+        ],
     ),
     "link-hides-host": (
         [link("https://bank.example.com@other.test/")],
@@ -206,8 +233,16 @@ CASES = {
         [letter(Subject="S U M M E R sale in the U.S.A., R.S.V.P.")],
     ),
     "mailbox-scare": (
-        [letter(FULL), letter("Your password expires today. Keep current password")],
-        [letter("Enter your current password. If this was not you, your password stays the same.")],
+        [
+            letter(FULL),
+            letter("Your password expires today. Keep current password"),
+            letter("Your password is set to expire. Click to keep the same password."),
+        ],
+        [
+            letter("Enter your current password. If this was not you, it stays the same."),
+            letter("This link will expire. Ignore it to keep your current password."),
+            letter("Never use the same password twice."),
+        ],
     ),
     "account-threat": (
         [

@@ -11,7 +11,7 @@ from filterd.mail.domains import is_free_mailbox, organisation, readable, skelet
 # A line is one company: its brands, then after a colon its other domains.
 _COMPANIES = """
 microsoft, office 365, office365, microsoft 365, onedrive, sharepoint, outlook: office live \
-    microsoftonline sharepointonline azure windows xbox skype
+    microsoftonline sharepointonline azure windows xbox skype aka
 apple, icloud, itunes, apple id: me mac
 google, gmail, youtube: googlemail android withgoogle
 amazon, amazon prime, prime video: amazonaws aws audible amazonses
@@ -37,7 +37,7 @@ mcafee
 geek squad, best buy
 dhl: deutschepost
 fedex
-ups
+ups: theupsstore
 usps
 dpd
 royal mail
@@ -90,6 +90,7 @@ id express delivery shipping tracking parcel package bank banking wallet live st
 member rewards reward survey winner gift order orders confirmation renewal subscription business
 ads policy sign signature document documents docs file share drive cloud storage protection
 antivirus kundenservice konto sicherheit equipe conta seguranca atendimento compte client soporte
+jp fr br it es nl ca au cn
 """
 _LURES = frozenset(
     ("secure", "security", "login", "signin", "verify", "verification", "account", "support")
@@ -99,6 +100,9 @@ _AGENTS = frozenset(
     ("zendesk", "qualtrics", "qualtrics-survey", "qemailserver", "medallia", "myworkday", "narvar")
 )
 _ALSO_NAMES = frozenset(("chase", "meta", "norton", "ledger", "outlook"))
+# A domain of a brand's name and one of these is not taken for the company's own.
+_BAIT = _LURES | {"billing", "redelivery", "parcel", "package", "tracking", "refund", "unlock"}
+_MORE_THAN_A_COUNTRY = re.compile("[.-][a-z0-9.-]{3}")  # than .com.au; Chinese text may follow it
 _SERIAL = re.compile(r"(?<![a-z])\d{4,}")
 _WORDS = re.compile(r"[^\W_]+")
 
@@ -159,7 +163,7 @@ def imitates_brand(host: str) -> bool:
                 continue
             brand, owned = found
             lures = len(word) > 5 and not _LURES.isdisjoint(words)
-            goes_on = re.match("[.-]...", host.partition(f"{word}.com")[2])  # more than .com.au
+            goes_on = _MORE_THAN_A_COUNTRY.match(host.partition(f"{word}.com")[2])
             if (word != brand or lures or goes_on) and _label(host) not in owned | _AGENTS:
                 return True
     return False
@@ -170,7 +174,10 @@ def _owns(brand: str, owned: frozenset[str], host: str) -> bool:
     label = _label(host)
     if is_free_mailbox(host) or label == "onmicrosoft":  # anyone can have one of these
         return False
-    return label in owned or label.replace("-", "").startswith(brand) or label.endswith(f"-{brand}")
+    if label in owned or (brand == "hmrc" and host.endswith(".gov.uk")):
+        return True
+    named = label.replace("-", "").startswith(brand) or label.endswith(f"-{brand}")
+    return named and _BAIT.isdisjoint(label.split("-"))
 
 
 def _label(host: str) -> str:

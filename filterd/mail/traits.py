@@ -30,6 +30,7 @@ TRAITS = {
     "dmarc-fail": "The topmost Authentication-Results reports a DMARC failure",
     "spf-fail": "It reports an SPF failure instead, and no pass of any kind",
     "unauthenticated": "It reports neither, but nothing passed, or Microsoft's own check failed",
+    "forwarded": "One of those three holds, but a forwarder had replaced the envelope sender (SRS)",
     "name-claims-brand": "The display name is a well-known brand, and the address is not theirs",
     "name-claims-recipient": "The display name holds the recipient's domain, sent from another",
     "name-claims-domain": "The display name holds some other address or domain than the sender's",
@@ -37,7 +38,7 @@ TRAITS = {
     "free-mailbox": "It comes from a provider that gives anyone an address",
     "reply-to-free-mailbox": "Replies go to such an address, which is not the sender's",
     "lookalike-link": "A link's host imitates a well-known brand's",
-    "link-claims-brand": "A link shows a well-known brand's address and leads elsewhere",
+    "link-claims-brand": "A link falsely shows a brand's login page, or a brand in From or Subject",
     "link-claims-domain": "A link shows some other address and leads elsewhere",
     "link-hides-host": "A link puts a domain before an @, where it only looks like the host",
     "link-names-recipient": "A link hands the recipient's address to a script on a foreign page",
@@ -55,12 +56,15 @@ _NAMED_DOMAIN = re.compile(
     r"(?![\w@.-])"
 )
 # Lists, shared documents and alias services say whom they write for.
-_ON_BEHALF = re.compile(r"\b(?:via|on behalf of|through|über|par)\b")
+_ON_BEHALF = re.compile(r"\b(?:v[ií]a|on behalf of|through|über|par|tramite|через)\b|経由|通过")
+_REWRITTEN = re.compile(r"\bsrs[01]?[=+-]", re.I)
 _RELAYS = re.compile(r"_at_|=|^postmaster@|^microsoftexchange")
+_PROVIDERS_OWN = ("noreply@", "no-reply@", "no_reply@", "member_services@")  # given to no customer
 _SHOWN_HOST = re.compile(
     r"(?:https?://|(?=www\.)|(?=[^/]*\.(?:com|org|gov|edu)(?:/|$)))"
     r"([\w-]++(?:\.[\w-]++)++)(?:[/?#:]\S*+)?"
 )
+_LOGIN_PAGE = re.compile(r"sign-?in|log-?[io]n|account|verif|secur|password|billing", re.I)
 _TARGET = re.compile(r"https?://(?:([^/?#\\]*)@)?([\w.-]++)")
 # Mail services count clicks on hosts of their own, and security gateways wrap every link.
 _REDIRECTOR = re.compile(
@@ -75,7 +79,8 @@ _REDIRECTOR = re.compile(
 _PAGE_NAME = re.compile(r"\.(?:[sx]?html?|svg)$")
 _ACTIVE = re.compile(
     rb"""type\s*+=\s*+["']?password|http-equiv\s*+=\s*+["']?refresh|atob\s*+\(|unescape\s*+\("""
-    rb"|document\.write\s*+\(|location(?:\.href)?\s*+=[^=]|location\.(?:replace|assign)\s*+\("
+    rb"|document\.write\s*+\((?!new date)"  # the year in a footer
+    rb"|location(?:\.href)?\s*+=[^=]|location\.(?:replace|assign)\s*+\("
 )
 _PROGRAM_NAME = re.compile(rb"\.(?:exe|scr|pif|com|bat|cmd|jse?|vb[se]|wsf|hta|lnk|iso|img)\Z")
 _DOCUMENT_NAME = re.compile(r"\.(?:pdf|docx?|xlsx?|rtf|txt|jpe?g|png|gif|zip|rar|wav|mp[34])$")
@@ -87,7 +92,8 @@ def sender_traits(message: Message) -> tuple[str, ...]:
     headers, sender = message.headers, message.sender
     found: tuple[str, ...] = ()
     if HEADER in headers and (report := topmost_report(headers)) and (bad := report.failure()):
-        found += (bad,)
+        envelope = f"{message.header('return-path')} {report.results}"
+        found += (bad, "forwarded") if _REWRITTEN.search(envelope) else (bad,)
     if not sender:
         return found
     # A list answers to its own address, or to the author whose name it has replaced.
@@ -119,7 +125,7 @@ def link_traits(message: Message, anchors: list[tuple[str, str]], forged: bool) 
             # Senders wrap their own links in any tracker, so it only counts if they are not proven.
             if forged:
                 yield "link-claims-brand" if is_brand(claim[1]) else "link-claims-domain"
-        elif is_brand(claim[1]) and "list-unsubscribe" not in message.headers:
+        elif is_brand(claim[1]) and _speaks_as(claim[1], shown, message):
             yield "link-claims-brand"
         elif not same_owner(host, sender):
             yield "link-claims-domain"
@@ -154,6 +160,8 @@ def _has_free_mailbox(header: str) -> bool:
 @lru_cache(4096)
 def _claims(name: str, sender: str, recipient_domain: str) -> tuple[str, ...]:
     """At most one trait for the name, so that one lie is not counted twice."""
+    if sender.startswith(_PROVIDERS_OWN) and is_free_mailbox(domain_of(sender)):
+        sender = sender.replace("@", "@staff.")  # the company's, as its subdomains are
     domain = domain_of(sender)
     found = ["free-mailbox"] if is_free_mailbox(domain) else []
     own = "" if is_free_mailbox(recipient_domain) else recipient_domain
@@ -194,6 +202,17 @@ def _leads_to(target: str, host: str, claimed: str) -> bool:
         return True
     forwards = claimed in target.partition(host)[2].partition("?")[2]
     return forwards or bool(_REDIRECTOR.search(host[:253])) or same_company(claimed, host)
+
+
+def _speaks_as(brand_host: str, shown: str, message: Message) -> bool:
+    """A shop's receipt shows the carrier's address over its own tracker, and claims nothing."""
+    if "list-unsubscribe" in message.headers:
+        return False
+    if _LOGIN_PAGE.search(shown):
+        return True
+    heading = f"{message.sender_name[:200]} {message.sender} {message.subject[:200]}"
+    brand = organisation(brand_host).partition(".")[0]
+    return skeleton(brand) in skeleton(heading).replace(" ", "")
 
 
 def _names_recipient(target: str, message: Message) -> bool:
