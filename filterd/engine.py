@@ -161,8 +161,7 @@ class Filter:
         verdicts = []
         with self._lock:
             if model is None:
-                level = self._stamp is not None and self._stamp == self.engine.database.stamp()
-                model = self._follower.model if level else self._current()
+                model = self._follower.model if self._unchanged() else self._current()
             for message, its, rules in zip(messages, features, matches, strict=True):
                 hits = rules + standing(message, self._known, authserv_ids)
                 verdicts.append(self._verdict(model, message, its, hits))
@@ -239,8 +238,7 @@ class Filter:
             yield False
             return
         try:
-            position = self.ledger.position()
-            yield self._follower.is_level(position) and position.senders == self._known_at
+            yield self._unchanged() or self._is_level()
         finally:
             self._lock.release()
 
@@ -267,6 +265,13 @@ class Filter:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _unchanged(self) -> bool:
+        return self._stamp is not None and self._stamp == self.engine.database.stamp()
+
+    def _is_level(self) -> bool:
+        position = self.ledger.position()
+        return self._follower.is_level(position) and position.senders == self._known_at
 
     def _current(self) -> Model:
         stamp, self._stamp = self.engine.database.stamp(), None

@@ -64,7 +64,6 @@ class Storm:
         for number, (raw, by_smtp) in enumerate(self.mail):
             while number > len(self.mail) * (self.killed + 1) / self.kills:
                 time.sleep(0.02)  # keep pace with the kills
-            time.sleep(0.02)
             if by_smtp:
                 until(lambda raw=raw: self._offer(raw), 300)
             else:
@@ -109,6 +108,8 @@ class Storm:
         for folder in self.user.folders():
             for items in client.fetch(self.user.find(folder), ["BODY.PEEK[]", "FLAGS"]).values():
                 stored, flags = items[b"BODY[]"], set(items[b"FLAGS"]) - {rb"\Recent"}
+                if not stored:  # it has just been moved
+                    continue
                 found.setdefault(message_id(stored), []).append((folder, stored, flags))
         self.twice = sum(len(copies) > 1 for copies in found.values())
         for raw in self.accepted:

@@ -80,5 +80,5 @@ class Daemon:
 
     def __exit__(self, failure, *_):
         code = self.stop() if self.process.poll() is None else 0
-        print(self.log)
-        assert failure or (code == 0 and "Traceback" not in self.log)
+        print(self.log[-5000:] if failure or code else "", end="")
+        assert failure or (code == 0 and "Traceback" not in self.log), self.log[-5000:]

@@ -1,9 +1,14 @@
+import json
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from filterd.config import load
+from filterd.config import from_yaml, load
 from filterd.errors import ConfigError
+from filterd.yamlfile import parse_yaml
 
 IMAP = "accounts:\n  - name: home\n    host: imap.example.org\n    login: me\n"
 WHOLE = IMAP + "    password_file: pw\n"
@@ -59,3 +64,44 @@ def test_a_mistake_names_the_key_and_the_fix(tmp_path, text, words):
 def test_a_named_file_must_exist(tmp_path):
     with pytest.raises(ConfigError, match="No such file"):
         load(tmp_path / "missing.yaml")
+
+
+PIECES = [
+    *("accounts", "smtp", "spamd", "web", "listen", "deliver", "maildir", "host", "oauth", "state"),
+    *(
+        "folders",
+        "profiles",
+        "rules",
+        "database",
+        "provider",
+        "google",
+        "a",
+        "1",
+        "~x",
+        "$X",
+        "\\0",
+    ),
+    *(": ", ":\n  ", "\n", "- ", "[", "]", "{", "}", ", ", '"', "&a ", "*a", "smtp://", "::1"),
+]
+
+
+@settings(max_examples=600)
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_any_text_is_a_config_or_a_clear_error(text):
+    with suppress(ConfigError):
+        assert from_yaml(parse_yaml(text.encode(), Path("config.yaml"))).profiles
+
+
+KEYS = st.sampled_from(PIECES[:16])
+VALUES = st.recursive(
+    st.sampled_from([*PIECES[15:21], "", "\0", "[::", "127.0.0.1:1"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=600)
+@given(st.dictionaries(KEYS, VALUES, max_size=2))
+def test_any_structure_is_a_config_or_a_clear_error(keys):
+    with suppress(ConfigError):
+        assert from_yaml(parse_yaml(json.dumps(keys).encode(), Path("config.yaml"))).profiles
