@@ -5,7 +5,7 @@ in either order, up to PAIR_SECONDS apart on the account's clock.
 """
 
 import time
-from collections import defaultdict
+from contextlib import nullcontext
 
 from filterd.folders.arrivals import unread_twins
 from filterd.folders.context import Context
@@ -27,30 +27,27 @@ _FIGHT = (
 
 
 def pair_up(context: Context) -> None:
-    halves = context.copies.halves()
-    gone = {copy.id: copy for copy in halves if copy.key is None}
-    came = {copy.id: copy for copy in halves if copy.key is not None and copy.identity}
-    if not gone or not came:
-        return
-    by_identity = defaultdict(list)
-    for old in gone.values():
-        by_identity[old.identity].append(old)
-    candidates = []
-    for new in came.values():
-        twins = unread_twins(context, new) if None in by_identity else []
-        olds = by_identity[new.identity] + [gone[twin.id] for twin in twins if twin.id in gone]
-        candidates += [(old, new) for old in olds if old.id < new.id]
-    with context.transaction():
+    came = [copy for copy in context.copies.came() if copy.identity]
+    any_unread = bool(came and context.copies.left_unread())
+    candidates = [
+        (old, new)
+        for new in came
+        for old in context.copies.of(str(new.identity))
+        + (unread_twins(context, new) if any_unread else [])
+        if old.key is None and old.tick is not None and old.id < new.id
+    ]
+    matched: set[int] = set()
+    with context.transaction() if candidates else nullcontext():
         for old, new in sorted(candidates, key=_likeliest):
-            if old.id in gone and new.id in came:
-                del gone[old.id], came[new.id]
+            if matched.isdisjoint((old.id, new.id)):
+                matched |= {old.id, new.id}
                 _moved(context, old, new)
 
 
 def find_archived(context: Context) -> None:
     """Mail that is now only in All Mail was archived. For after a look at every folder."""
-    for old in context.copies.halves():
-        if old.key or old.tick == context.clock or old.role not in (Role.INBOX, Role.JUNK):
+    for old in context.copies.went():
+        if old.tick == context.clock or old.role not in (Role.INBOX, Role.JUNK):
             continue
         twins = context.copies.arrived_with(old, any_size=False)
         views = [twin for twin in twins if twin.key and twin.role == Role.ALL]
@@ -67,9 +64,9 @@ def find_archived(context: Context) -> None:
                     break
 
 
-def lingering(context: Context, halves: list[Copy]) -> set[str]:
+def lingering(context: Context) -> set[str]:
     """The folders that hold the original of a fresh copy, and may yet flag it as deleted."""
-    came = {copy.identity: copy.id for copy in halves if copy.key}
+    came = {copy.identity: copy.id for copy in context.copies.came()}
     return {
         twin.folder
         for identity, number in came.items()

@@ -125,9 +125,8 @@ class Reconciler:
             patience = OUTAGE_SECONDS if blind else PAIR_SECONDS
             context.copies.expire(context.clock - patience)
         if self._unpaired or survey.everywhere:
-            halves = context.copies.halves()
-            self._lingering = pairing.lingering(context, halves)
-            if self._unpaired and any(half.tick == context.clock for half in halves):
+            self._lingering = pairing.lingering(context)
+            if self._unpaired and context.copies.unmatched_at(context.clock):
                 self._everywhere_at = 0.0  # the other half may be in a quiet folder
         self._unpaired = False
         busy |= self._mover.recover()

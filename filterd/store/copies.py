@@ -164,10 +164,13 @@ class Copies:
         )
         return [Copy(*row) for row in rows]
 
-    def left_unread(self, role: str) -> bool:
-        """Whether a copy that was never fetched has just left a folder of this role."""
-        where = "tick IS NOT NULL AND key || '' IS NULL AND identity || '' IS NULL AND role = ?"
-        return bool(self._select(f"{where} LIMIT 1", role))
+    def left_unread(self) -> set[str]:
+        """The roles of the folders that copies have just left without ever being fetched."""
+        sql = (
+            "SELECT DISTINCT role FROM copies"
+            " WHERE account = ? AND tick IS NOT NULL AND key IS NULL AND identity IS NULL"
+        )
+        return {role for (role,) in self.database.read(sql, (self.account,))}
 
     def arrived_with(self, copy: Copy, any_size: bool) -> list[Copy]:
         """The other copies that were delivered at the same moment."""
@@ -180,9 +183,16 @@ class Copies:
         where = f"todo IN ({marks}) AND key IS NOT NULL AND retry_at <= ?"
         return self._select(where, *todos, time.time())
 
-    def halves(self) -> list[Copy]:
-        """The comings and goings that have not been matched into moves."""
-        return sorted(self._select("tick IS NOT NULL"), key=attrgetter("tick", "id"))
+    def came(self) -> list[Copy]:
+        """Those whose coming has not been matched with a going."""
+        return sorted(self._select("tick IS NOT NULL AND key IS NOT NULL"), key=attrgetter("id"))
+
+    def went(self) -> list[Copy]:
+        """The reverse. After a clear-out there are thousands."""
+        return sorted(self._select("tick IS NOT NULL AND key || '' IS NULL"), key=attrgetter("id"))
+
+    def unmatched_at(self, tick: float) -> bool:
+        return bool(self._select("tick = ? LIMIT 1", tick))
 
     def kept(self) -> list[Copy]:
         return self._select("keep_at <= ? AND key IS NOT NULL AND todo IS NULL", time.time())
