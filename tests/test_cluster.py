@@ -231,6 +231,15 @@ def test_a_wrong_url_is_explained_without_its_password(postgres, tmp_path, chang
     assert not any(part in str(caught.value) for part in ("7c1f", "shown"))
 
 
+@pytest.mark.parametrize(
+    ("place", "mode"),
+    [("db.example/f", "require"), ("db.example/f?sslmode=disable", "disable"), ("[::1]/f", None)],
+)
+def test_tls_is_needed_beyond_this_machine(place, mode):
+    conninfo, _ = link._read(f"postgresql://{place}")
+    assert dict(each.split("=") for each in conninfo.split()).get("sslmode") == mode
+
+
 def test_another_kind_of_url_is_refused(tmp_path):
     url = f"mysql://filterd:{PASSWORD}@127.0.0.1:{free_port()}/filterd"
     complaint = Daemon(tmp_path, database=url).command("status").stderr
