@@ -189,6 +189,7 @@ def test_aiosmtpd_is_loaded_only_for_smtp(tmp_path, monkeypatch):
         ("smtp: {deliver: 'smtp://a:99999'}", "write it like"),
         ("smtp: {deliver: 'smtp://a', listen: localhost}", "smtp.listen: write it like"),
         ("smtp: {deliver: 'smtp://a', profiles: {a.example: [x]}}", "expected one value"),
+        ("smtp: {deliver: 'smtp://a', profiles: {'*@a.example': x}}", "no wildcard"),
         ("smtp: {delivr: 'smtp://a'}", "did you mean `deliver`"),
         ("smtp: {listen: 25}", "smtp.deliver: this key is needed"),
         ("submission: {upstream: 'smtps://me:secret@a'}", "write it like"),

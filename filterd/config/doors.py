@@ -112,8 +112,14 @@ def _domain(text: str) -> str:
     return domain
 
 
+def _owner(text: str) -> str:
+    if "*" in text:
+        raise ValueError("* is no wildcard here; write an address, or a domain like example.org")
+    return canonical(text)
+
+
 Network = Annotated[IPv4Network | IPv6Network, PlainValidator(_network)]
-Profiles = dict[Annotated[str, AfterValidator(canonical)], Name]
+Profiles = dict[Annotated[str, AfterValidator(_owner)], Name]
 
 
 class Listening(Section):
