@@ -57,8 +57,9 @@ _templates = Environment(
 _templates.filters |= {"ago": _ago, "clock": _clock, "code": _code, "n": "{:,}".format}
 _templates.filters["field_of"] = lambda name, record: getattr(record, name)
 _templates.globals["style"] = Markup(_STYLE)
+_views = {path.stem: _templates.get_template(path.name) for path in _FOLDER.glob("*.html")}
 
 
 def render(view: str, visitor: Visitor | None, status: int = 200, **values: object) -> HTMLResponse:
-    template = _templates.get_template(f"{view}.html")
-    return HTMLResponse(template.render(values, view=view, visitor=visitor, status=status), status)
+    page = _views[view].render(values, view=view, visitor=visitor, status=status)
+    return HTMLResponse(page, status)
