@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Feed the daemon a corpus over and over, and watch its memory, threads, open files and store.
 
-Each message gets a new Message-ID. Of each batch, one half comes by SMTP into a watched Maildir and
-the other is delivered there directly. The user then files a quarter of the good mail, drags the
+Each message gets a new Message-ID. Of each batch, a tenth comes by SMTP into a watched Maildir and
+the rest is delivered there directly. The user then files a quarter of the good mail, drags the
 mistakes, and deletes the rest.
 """
 
@@ -27,7 +27,7 @@ from support import Daemon, until
 
 from filterd import Filter
 
-BATCH = 500
+BATCH = 1000
 MARK = re.compile(rb"Message-ID: <(\d+)\.(spam|ham)@soak\.example>")
 
 
@@ -99,7 +99,7 @@ def soak(messages, corpus, user, port, daemon, profile):
                     f"Message-ID: <{number}.{'spam' if spam else 'ham'}@soak.example>\r\n".encode()
                     + raw
                 )
-                if number % 2:
+                if number % 10 == 1:
                     smtp.sendmail("sender@elsewhere.example", ["me@home.example"], raw)
                 else:
                     user.deliver(raw)

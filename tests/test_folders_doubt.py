@@ -217,3 +217,16 @@ def test_news_before_idle_has_begun_ends_the_wait(rig, wire):
     wire.rewrite = lambda line: b"* 1 EXISTS\r\n" * line.startswith(b"+ idling") + line
     rig.mailbox.wait(3600, ["INBOX"])
     assert "INBOX" in rig.mailbox.stamps(["INBOX"])
+
+
+def test_junk_that_came_and_went_unfetched_shields_no_new_mail(rig, user):
+    fetch = rig.start().mailbox.fetch
+    rig.settle(after=60)
+    user.put("Junk", fleeting := mail("spam"))
+    rig.mailbox.fetch = lambda *_: ()
+    rig.settle()
+    rig.mailbox.fetch = fetch
+    user.delete(fleeting, "Junk")
+    user.deliver(raw := mail("spam").replace(b"Mon, 04 Jan 2027", b"Monday 4 Jan 2021"))
+    rig.settle()
+    assert user.where(raw) == ["Junk"]

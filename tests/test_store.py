@@ -161,4 +161,4 @@ def test_only_postgresql_needs_its_driver(tmp_path):
         f"filterd.Filter.open({str(tmp_path)!r}, database='postgresql:///filterd')"
     )
     done = subprocess.run([sys.executable, "-c", code], env=environment(), capture_output=True)
-    assert done.stderr.strip().endswith(b"pip install 'filterd[postgresql]'")
+    assert done.stderr.strip().endswith(b"pip install 'psycopg[binary]'")

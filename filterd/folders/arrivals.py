@@ -2,6 +2,7 @@
 
 import logging
 import time
+from math import inf
 
 from filterd.errors import FilterdError
 from filterd.folders.context import Context
@@ -51,7 +52,7 @@ def read(context: Context, copies: list[Copy], just_junked: bool) -> bool:
     pairs = context.identify(copies)
     # Scored first, because the model follows only what has been committed.
     verdicts = [_verdict(context, copy, message) for copy, message in pairs]
-    blind_spot = Role.JUNK in context.copies.left_unread()
+    blind_spot = context.copies.left_unread().get(Role.JUNK, inf) < context.started
     with context.transaction():
         for (copy, message), verdict in zip(pairs, verdicts, strict=True):
             resync = copy.todo == Todo.RESYNC

@@ -164,13 +164,13 @@ class Copies:
         )
         return [Copy(*row) for row in rows]
 
-    def left_unread(self) -> set[str]:
-        """The roles of the folders that copies have just left without ever being fetched."""
+    def left_unread(self) -> dict[str, float]:
+        """Of the copies that have just left without being fetched, the oldest arrival by role."""
         sql = (
-            "SELECT DISTINCT role FROM copies"
-            " WHERE account = ? AND tick IS NOT NULL AND key IS NULL AND identity IS NULL"
+            "SELECT role, min(arrived) FROM copies WHERE account = ?"
+            " AND tick IS NOT NULL AND key IS NULL AND identity IS NULL GROUP BY role"
         )
-        return {role for (role,) in self.database.read(sql, (self.account,))}
+        return dict(self.database.read(sql, (self.account,)))
 
     def arrived_with(self, copy: Copy, any_size: bool) -> list[Copy]:
         """The other copies that were delivered at the same moment."""

@@ -83,7 +83,7 @@ def open_database(state: Path, url: str | None = None) -> Database:
         from filterd.store.postgres import Postgres
     except ImportError as error:
         raise StoreError(
-            "`database` needs the PostgreSQL driver: pip install 'filterd[postgresql]'"
+            "`database` needs the PostgreSQL driver: pip install 'psycopg[binary]'"
         ) from error
     return Postgres(state, url)
 

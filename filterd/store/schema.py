@@ -104,7 +104,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX copies_tick ON copies (account, tick) WHERE tick IS NOT NULL",
         "CREATE INDEX copies_came ON copies (account, tick)"
         " WHERE tick IS NOT NULL AND key IS NOT NULL",
-        "CREATE INDEX copies_unread ON copies (account, role, tick, key, identity)"
+        "CREATE INDEX copies_unread ON copies (account, role, arrived)"
         " WHERE tick IS NOT NULL AND key IS NULL AND identity IS NULL",
         "CREATE INDEX copies_keep ON copies (account, keep_at) WHERE keep_at IS NOT NULL",
         "CREATE INDEX copies_gone ON copies (account, since) WHERE key IS NULL",
