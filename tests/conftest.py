@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from contextlib import closing
 
 import pytest
@@ -12,6 +13,8 @@ from wire import Wire
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# In a background job Ctrl-C is ignored, and the commands that we start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def require(*programs):
