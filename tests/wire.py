@@ -25,8 +25,9 @@ class Wire:
         return [command for command in self.commands if re.match(pattern, command, re.I)]
 
     def cut(self):
-        while self._sockets:
-            with suppress(OSError), self._sockets.pop() as each:
+        sockets, self._sockets = self._sockets, []
+        for each in sockets:
+            with suppress(OSError), each:
                 each.shutdown(socket.SHUT_RDWR)
 
     def close(self):
