@@ -70,7 +70,7 @@ def main():
                 soak(args.messages, corpus, user, port, daemon, profile)
         finally:
             daemon.stop()
-        print("errors in the log:", daemon.log.count(" ERROR "))
+        print("errors in the log:", len(re.findall(r"(?m)^\S+ \S+ ERROR ", daemon.log)))
 
 
 def soak(messages, corpus, user, port, daemon, profile):
