@@ -1,6 +1,7 @@
 """The IMAP back end against Dovecot, made to imitate other servers and their faults."""
 
 from contextlib import ExitStack, closing
+from datetime import UTC, datetime
 
 import pytest
 from dovecot import Dovecot
@@ -265,3 +266,16 @@ def test_a_message_on_which_the_server_hangs_up_stops_nothing(rig, user, wire, i
     rig.reconciler.connected()
     rig.settle()
     assert (user.where(damaged), user.where(spam)) == (["INBOX"], ["Junk"])
+
+
+def test_mail_that_left_all_mail_shields_no_spam_of_the_same_second(rig, user, wire):
+    Gmail(rig, user, wire)
+    rig.start(**wire.keys)
+    arrived, gone, spam = datetime.now(UTC), mail("spam"), mail("spam")
+    user.client.append("All", gone, msg_time=arrived)
+    rig.settle(after=60)
+    user.delete(gone, "All")
+    rig.settle(after=60)
+    user.client.append("INBOX", spam, msg_time=arrived)
+    rig.settle()
+    assert user.where(spam) == ["Junk"]

@@ -101,10 +101,13 @@ def _verdict(context: Context, copy: Copy, message: Message) -> Verdict | None:
 def _is_new(context: Context, copy: Copy, known: list[Copy]) -> bool:
     if known := [each for each in known if each.role != Role.ALL or not each.key]:
         return delivered_anew(copy, known)
-    return not any(
-        twin.key is None or (twin.role != Role.ALL and twin.todo not in (Todo.ARRIVAL, Todo.RESYNC))
-        for twin in unread_twins(context, copy)
-    )
+    for twin in unread_twins(context, copy):
+        if twin.role == Role.ALL:  # mail leaves that view only for Junk or Trash
+            if twin.key is None and copy.role in (Role.JUNK, Role.TRASH):
+                return False
+        elif twin.key is None or twin.todo not in (Todo.ARRIVAL, Todo.RESYNC):
+            return False
+    return True
 
 
 def _old(context: Context, copy: Copy, message: Message) -> bool:
