@@ -230,3 +230,15 @@ def test_junk_that_came_and_went_unfetched_shields_no_new_mail(rig, user):
     user.deliver(raw := mail("spam").replace(b"Mon, 04 Jan 2027", b"Monday 4 Jan 2021"))
     rig.settle()
     assert user.where(raw) == ["Junk"]
+
+
+def test_a_rescue_that_begins_as_the_spam_reaches_junk(rig, user):
+    rig.start()
+    user.deliver(raw := mail("spam"))
+    for _ in range(2):
+        rig.reconciler.cycle()
+    user.copy("Junk", user.find("Junk", raw)[0], "Lists")
+    rig.settle()
+    user.flag(raw, "Junk", "T")
+    rig.settle()
+    assert rig.label(raw) == "ham"

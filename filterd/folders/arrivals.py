@@ -62,7 +62,8 @@ def read(context: Context, copies: list[Copy], just_junked: bool) -> bool:
                 context.profile.sent(message)
             if not _is_new(context, copy, known) or (blind_spot and _old(context, copy, message)):
                 if just_junked and _delivered_beside_junk(copy, known):
-                    copy.tick = None
+                    # It may also be a very quick rescue, whose other half will come at once.
+                    copy.tick = context.clock - PAIR_SECONDS + HUMAN_SECONDS
             elif resync or not _from_another_account(context, copy):
                 copy.tick = None
                 if not resync:
