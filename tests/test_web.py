@@ -1,5 +1,6 @@
 """The API, the guards and the forms, over HTTP against the real daemon."""
 
+import re
 import signal
 import socket
 import time
@@ -114,16 +115,22 @@ def test_everything_but_healthz_needs_the_token(site):
 
 def test_a_link_signs_in_once_and_its_cookie_opens_only_the_page(site):
     path = site.link().removeprefix("https://filter.example.org")
-    cookie, *flags = site.get(path, profile=None).headers["set-cookie"].split("; ")
-    assert {"HttpOnly", "SameSite=strict", "Secure"} <= set(flags)
+    answer = site.get(path, profile=None).headers
+    root, (cookie, *flags) = answer["location"], answer["set-cookie"].split("; ")
+    assert {"HttpOnly", "SameSite=strict", "Secure", f"Path={root}"} <= set(flags)
     assert site.tokens.of("default").partition(".")[2] not in path + cookie
     assert site.get(path, profile=None).status == 401
     browser = {"profile": None, "Cookie": cookie}
-    assert site.get("/", **browser).status == 200
-    assert site.get("/api/status", **browser).status == 401
+    for view in PAGES:
+        page = site.get(root + view[1:], **browser)
+        addresses = re.findall(r'(?:href|action)="(/[^"]*)', page.text)
+        assert (page.status, {each[: len(root)] for each in addresses}) == (200, {root})
+    for closed in ("/", "/api/status", f"{root}api/status", f"{root}metrics", f"/{'0' * 32}/"):
+        assert site.get(closed, **browser).status == 401
     form = {"action": "remove", "sender": "a.example"}
-    assert site.post("/senders", form, **browser).status == 403
-    assert site.post("/senders", form, Origin=site.origin, **browser).status == 303
+    assert site.post(f"{root}senders", form, **browser).status == 403
+    done = site.post(f"{root}senders", form, Origin=site.origin, **browser)
+    assert (done.status, done.headers["location"]) == (303, f"{root}senders")
 
 
 def test_passes_run_out_and_end_with_their_token(tmp_path, monkeypatch):

@@ -1,7 +1,9 @@
 """The page in the real Chromium, against Dovecot and the real daemon."""
 
 import shutil
+import threading
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from conftest import require
@@ -40,7 +42,7 @@ def site(tmp_path_factory, dovecot):
 @pytest.fixture
 def page(site):
     """Signed in. It must ask for nothing but our own pages, and break no policy."""
-    with site.browser.new_context(base_url=site.origin) as context:
+    with site.browser.new_context() as context:
         page, asked, logged = context.new_page(), [], []
         page.on("request", lambda request: asked.append(request))
         page.on("console", lambda message: logged.append(message.text))
@@ -120,9 +122,9 @@ def test_mail_stays_text_and_every_view_fits_a_phone_in_light_and_dark(site, pag
     )
     site.decide(raw)
     page.set_viewport_size({"width": 320, "height": 640})
-    message = f"/message/{identity(raw)}"
-    for path in ("/", "/decisions", "/review", "/rules", "/senders", "/nothing", message):
-        page.goto(path)
+    root, message = page.url, f"message/{identity(raw)}"
+    for path in ("", "decisions", "review", "rules", "senders", "nothing", message):
+        page.goto(root + path)
         assert page.locator("img, script, b, i, iframe").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 320, path
         backgrounds = []
@@ -134,6 +136,38 @@ def test_mail_stays_text_and_every_view_fits_a_phone_in_light_and_dark(site, pag
     expect(page.locator(".text")).to_contain_text("<b>bold</b>")
 
 
+def test_another_server_on_loopback_learns_nothing_and_cannot_spoil_the_session(site):
+    heard = []
+
+    class Neighbour(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(f"{self.path} {self.headers}")
+            self.send_response(200)
+            self.send_header("Set-Cookie", "neighbour=1; Path=/")
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as server,
+        site.browser.new_context() as context,
+    ):
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        (page := context.new_page()).goto(site.link())
+        ours, (cookie,) = page.url, context.cookies()
+        for path in ("/", "/decisions", "/sign-in", f"/{'0' * 32}/"):
+            page.goto(ours)
+            with page.expect_navigation():
+                page.evaluate(f"location = 'http://127.0.0.1:{server.server_port}{path}'")
+            heard.append(page.evaluate("document.cookie + document.referrer"))
+        server.shutdown()
+        assert "Cookie: neighbour=1" in (everything := "".join(heard))
+        for secret in (cookie["value"], cookie["path"].strip("/")):
+            assert secret not in everything
+        assert page.goto(ours).status == 200
+
+
 def test_signing_out(page):
+    ours = page.url
     press(page, "Sign out")
+    assert page.goto(ours).status == 401
     expect(page.get_by_role("alert")).to_contain_text("Run filterd web")

@@ -2,11 +2,16 @@
 
 A foreign Host means DNS rebinding. The API takes only a bearer token, which no other site can
 make a browser send. The page takes a cookie too, so there a POST must name our own origin.
+
+A browser sends a cookie to every port of its host, and on loopback those may be other people's. So
+each session has the page under a random path, which is also its cookie's name and scope. Whoever
+does not know that path can neither ask for the cookie nor replace it.
 """
 
 import asyncio
 import logging
 import re
+import secrets
 import time
 from contextlib import suppress
 
@@ -31,6 +36,7 @@ HEADERS = [
     (b"x-content-type-options", b"nosniff"),
 ]
 _HOST = re.compile(r"(\[[0-9a-f:]+\]|[a-z0-9.-]+)(?::[0-9]{1,5})?")
+_ROOT = re.compile(r"/[0-9a-f]{32}(?=/)")
 _FOR_PROGRAMS = ("/api/", "/metrics", "/healthz")
 _WORDS = {404: "There is nothing at this address.", 405: "This address takes another method."}
 _used_links: dict[str, float] = {}  # with when each runs out; it outlives a reload
@@ -39,7 +45,6 @@ _used_links: dict[str, float] = {}  # with when each runs out; it outlives a rel
 class Guard:
     def __init__(self, site: Site, routes: ASGIApp) -> None:
         self._site, self._routes = site, routes
-        self._cookie = f"filterd-{site.settings.listen.port}"  # cookies ignore the port
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         heard_out = False
@@ -78,6 +83,8 @@ class Guard:
     async def _admit(self, request: Request) -> Response | None:
         """Sets the request's `user`, or answers it, or raises."""
         headers, path, tokens = request.headers, request.scope["path"], self._site.tokens
+        root = match[0] if (match := _ROOT.match(path)) else ""
+        path = request.scope["path"] = path.removeprefix(root)
         scheme, _, token = headers.get("authorization", "").partition(" ")
         bearer = scheme.lower() == "bearer"
         own_origin = self._check_source(request, bearer)
@@ -89,15 +96,15 @@ class Guard:
             profile = tokens.owner(token.strip()) if bearer else None
             advice = "Send `Authorization: Bearer TOKEN`; `filterd web --token` prints the token."
         else:
-            profile = tokens.holder(request.cookies.get(self._cookie, ""), "session")
+            profile = tokens.holder(request.cookies.get(root[1:], ""), "session") if root else None
             advice = "Run `filterd web` to sign in."
             if profile and request.method not in ("GET", "HEAD") and not own_origin:
                 raise HTTPException(403, "A form must come from filterd's own page.")
         if profile is None:
             raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
-        request.scope["user"] = Visitor(self._site, profile)
-        if path == "/sign-out" and request.method == "POST":
-            (response := RedirectResponse("/", 303)).delete_cookie(self._cookie)
+        request.scope["user"] = Visitor(self._site, profile, root)
+        if path == "/sign-out" and request.method == "POST" and root:
+            (response := RedirectResponse("/", 303)).delete_cookie(root[1:], f"{root}/")
             return response
         return None
 
@@ -124,11 +131,13 @@ class Guard:
         for old in [each for each, until in _used_links.items() if until < now]:
             del _used_links[old]
         _used_links[link] = now + SECONDS["link"]
-        response = RedirectResponse("/", 303)
+        name = secrets.token_hex(16)
+        response = RedirectResponse(f"/{name}/", 303)
         response.set_cookie(
-            self._cookie,
+            name,
             tokens.issue(profile, "session"),
             SECONDS["session"],
+            path=f"/{name}/",
             secure=self._site.settings.url is not None,
             httponly=True,
             samesite="strict",

@@ -80,7 +80,7 @@ def _correct(visitor: Visitor, form: Form) -> Response:
         message = Message.unpack(decision.excerpt)
         corrections.teach(visitor.profile, message, action, "web")
         corrections.refile(visitor, message, action in ("spam", "block"))
-    return RedirectResponse(back, 303)
+    return RedirectResponse(visitor.root + back, 303)
 
 
 def _review(visitor: Visitor, request: Request) -> Response:
@@ -105,7 +105,7 @@ def _edit_rules(visitor: Visitor, form: Form) -> Response:
     try:
         if action == "save" and form.get("tried") == editor.digest(text):
             editor.save(visitor, text, base)
-            return RedirectResponse("/rules?saved", 303)
+            return RedirectResponse(f"{visitor.root}/rules?saved", 303)
         tryout = editor.try_out(visitor, text, everything=action == "all")
     except FilterdError as error:
         problem = str(error).replace("rules, line", "Line", 1)
@@ -138,7 +138,7 @@ def _edit_senders(visitor: Visitor, form: Form) -> Response:
             senders.put_on(Kind(action), [list_entry(typed)])
         except ConfigError as error:
             return _senders(visitor, str(error), typed)
-    return RedirectResponse("/senders", 303)
+    return RedirectResponse(f"{visitor.root}/senders", 303)
 
 
 def _posted(path: str, handler: Callable[[Visitor, Form], Response]) -> Route:

@@ -36,6 +36,8 @@ class Visitor:
 
     site: Site
     name: str
+    root: str = ""
+    """What their page's addresses start with. It is a secret: see `guard`."""
 
     @property
     def profile(self) -> Filter:
