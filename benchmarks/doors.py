@@ -1,7 +1,7 @@
-"""Measures the SMTP proxy and the spamd door. Needs root and the programs of `make test`.
+"""Measures the doors that take mail. Needs root and the programs of `make test`.
 
     python benchmarks/doors.py relay CORPUS      smtp-source -s 10 -l 5000 into smtp-sink
-    python benchmarks/doors.py spamd CORPUS      one client, beside Rspamd if that is installed
+    python benchmarks/doors.py scoring CORPUS    spamd and HTTP, beside Rspamd if that is installed
     python benchmarks/doors.py delivery CORPUS   every message from Postfix to Dovecot with Sieve
     python benchmarks/doors.py odd CORPUS        huge and malformed mail, beside a second client
 
@@ -37,6 +37,7 @@ from support import until  # noqa: E402
 
 Corpus = list[tuple[bool, bytes]]
 ROUNDS, MESSAGES = 5, 2000
+TURN = 500  # messages to each rival in turn, so that all meet the same load
 
 
 @contextmanager
@@ -58,18 +59,25 @@ def child(port: int, *command: object) -> Iterator[int]:
             process.wait()
 
 
-@contextmanager
-def filterd(corpus: Corpus, door: str, port: int, more: str = "", scoring: bool = True):
+def teach(home: Path, corpus: Corpus) -> None:
     from filterd import Filter
 
-    with tempfile.TemporaryDirectory() as folder:
-        with Filter.open(f"{folder}/state") as mail_filter:
-            for spam, raw in corpus[: len(corpus) // 3 * scoring]:
-                mail_filter.learn(raw, spam)
-        config = Path(folder, "config.yaml")
-        config.write_text(f"state: state\n{door}: {{listen: {port}, {more}}}")
-        program = ["-m", "filterd"] if scoring else [__file__, "--unscored"]
-        with child(port, sys.executable, *program, "run", "--config", config) as pid:
+    with Filter.open(home / "state") as mail_filter:
+        mail_filter.engine.database.expendable()
+        for spam, raw in corpus[: len(corpus) // 3]:
+            mail_filter.learn(raw, spam)
+
+
+def daemon(home: Path, config: str, port: int, program: tuple[str, ...] = ("-m", "filterd")):
+    (home / "config.yaml").write_text(f"state: state\n{config}")
+    return child(port, sys.executable, *program, "run", "--config", home / "config.yaml")
+
+
+@contextmanager
+def proxy(corpus: Corpus, port: int, deliver: str, **how: tuple[str, ...]) -> Iterator[int]:
+    with tempfile.TemporaryDirectory() as home:
+        teach(Path(home), corpus)
+        with daemon(Path(home), f"smtp: {{listen: {port}, {deliver}}}", port, **how) as pid:
             yield pid
 
 
@@ -115,8 +123,8 @@ def relay(corpus: Corpus) -> None:
     full, bare, idle = ports.values()
     with (
         sink() as deliver,
-        filterd(corpus, "smtp", full, deliver) as first,
-        filterd(corpus, "smtp", bare, deliver, scoring=False) as second,
+        proxy(corpus, full, deliver) as first,
+        proxy([], bare, deliver, program=(__file__, "--unscored")) as second,
         child(idle, sys.executable, __file__, "--do-nothing", idle) as third,
     ):
         pids = dict(zip(ports, (first, second, third), strict=True))
@@ -138,32 +146,77 @@ def relay(corpus: Corpus) -> None:
             )
 
 
-def spamd(corpus: Corpus) -> None:
-    ours = peers.SpamAssassin()  # the same protocol
-    ours.PORT = free_port()
+class Asker:
+    """The one lean client: a request at a time, on one connection while the server keeps it."""
+
+    def __init__(self, port: int, head: str, verdict: bytes) -> None:
+        self._port, self._head, self._verdict = port, head.encode(), re.compile(verdict)
+        self._socket: socket.socket | None = None
+
+    def score(self, raw: bytes) -> float:
+        if not self._socket:
+            self._socket = socket.socket()
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._socket.connect(("127.0.0.1", self._port))
+        self._socket.sendall(b"%b\r\nContent-length: %d\r\n\r\n%b" % (self._head, len(raw), raw))
+        reply = self._more()
+        while (end := reply.find(b"\r\n\r\n")) < 0:
+            reply += self._more()
+        length = re.search(rb"content-length: (\d+)", head := reply[:end].lower())
+        while length and len(reply) < end + 4 + int(length[1]):
+            reply += self._more()
+        if not length or b"connection: close" in head:
+            self._socket = self._socket.close()
+        return float(self._verdict.search(reply)[1])
+
+    def _more(self) -> bytes:
+        data = self._socket.recv(1 << 16)
+        assert data, "it hung up"
+        return data
+
+
+def scoring(corpus: Corpus) -> None:
+    """Each rival has a daemon of its own, so that none meets a message twice."""
+    from filterd.web.tokens import Tokens
+
+    score, rivals, pids = rb'"score":([-\d.e]+)', {}, {}
     with ExitStack() as stack:
-        pid = stack.enter_context(filterd(corpus, "spamd", ours.PORT))
-        rivals = {"filterd": ours}
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        teach(taught := home / "taught", corpus)
+        token = Tokens(taught / "state").of("default")
+        post = f"HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {token}"
+        for name, door, head, verdict in (
+            ("spamd", "spamd", "CHECK SPAMC/1.5", rb"Spam: \w+ ; (\S+)"),
+            ("HTTP", "web", f"POST /api/score {post}", score),
+            ("HTTP, reasons=no", "web", f"POST /api/score?reasons=no {post}", score),
+        ):
+            own, port = shutil.copytree(taught, home / name), free_port()
+            pids[name] = stack.enter_context(daemon(own, f"{door}: {{listen: {port}}}", port))
+            rivals[name] = Asker(port, head, verdict)
         if shutil.which("rspamd") and shutil.which("redis-server"):
-            home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            rivals["rspamd"] = stack.enter_context(peers.rspamd(home))
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            rspamd = stack.enter_context(peers.rspamd(folder))
             for spam, raw in corpus[: len(corpus) // 3]:
-                rivals["rspamd"].learn(raw, spam)
-        unseen, spent = corpus[len(corpus) // 3 :], Counter()
-        ours.score(unseen[0][1])
-        used = cpu_seconds(pid)
-        for at in range(0, len(unseen), 500):  # in turns, so that both meet the same load
+                rspamd.learn(raw, spam)
+            rivals["Rspamd"] = Asker(rspamd.PORT, f"POST /checkv2 {post}", score)
+        unseen, spent = [raw for _, raw in corpus[len(corpus) // 3 :]], Counter()
+        for rival in rivals.values():
+            rival.score(unseen[0])
+        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+        for at in range(0, len(unseen), TURN):
             for name, rival in rivals.items():
                 began = time.perf_counter()
-                for _, raw in unseen[at : at + 500]:
+                for raw in unseen[at : at + TURN]:
                     rival.score(raw)
                 spent[name] += time.perf_counter() - began
-                time.sleep(0.3)
+                time.sleep(0.3)  # for its decisions to be written
         for name, seconds in spent.items():
-            ratio = seconds / spent["filterd"]
-            print(f"{name:8} {len(unseen) / seconds:5.0f}/s; filterd is {ratio:.1f} times as fast")
-        cost = (cpu_seconds(pid) - used) / len(unseen)
-        print(f"filterd: {cost * 1e6:.0f} µs of CPU each, {memory(pid):.0f} MB")
+            line = f"{name:17}{len(unseen) / seconds:5.0f}/s"
+            if name in pids:
+                cost = (cpu_seconds(pids[name]) - before[name]) / len(unseen)
+                line += f" {cost * 1e6:5.0f} µs of CPU each"
+                line += f"; {spent['Rspamd'] / seconds:.1f} times Rspamd" * ("Rspamd" in spent)
+            print(line)
 
 
 def delivery(corpus: Corpus) -> None:
@@ -184,7 +237,7 @@ def delivery(corpus: Corpus) -> None:
     for plugin in ("after-queue.cf", "before-queue.cf"):
         with Postfix(plugin, "hopcount_limit = 500\n") as postfix:
             deliver = f"deliver: '{postfix.keys['deliver']}'"
-            with filterd(corpus, "smtp", postfix.filter_port, deliver) as pid:
+            with proxy(corpus, postfix.filter_port, deliver) as pid:
                 for user, port in (("past", postfix.return_port), ("through", postfix.port)):
                     with Talk(port) as talk:
                         for number, raw in enumerate(sent):
@@ -226,7 +279,7 @@ def odd(corpus: Corpus) -> None:
         "empty": lambda: b"",
     }
     port = free_port()
-    with sink() as deliver, filterd(corpus, "smtp", port, deliver) as pid, Talk(port) as other:
+    with sink() as deliver, proxy(corpus, port, deliver) as pid, Talk(port) as other:
         other.send(b"\r\n")
         for name, make in kinds.items():
             with Talk(port) as talk:
@@ -252,7 +305,7 @@ def main() -> None:
         return unscored()
     if sys.argv[1:2] == ["--do-nothing"]:
         return asyncio.run(do_nothing(int(sys.argv[2])))
-    measures = {each.__name__: each for each in (relay, spamd, delivery, odd)}
+    measures = {each.__name__: each for each in (relay, scoring, delivery, odd)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

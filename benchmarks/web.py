@@ -1,21 +1,16 @@
-"""Measures the web door. Needs root, for a network namespace.
+"""Times every page and the API. Needs root, for a network namespace.
 
-    python benchmarks/web.py pages CORPUS   every page and the API, with 100,000 decisions stored
-    python benchmarks/web.py rate CORPUS    scoring on one connection, beside Rspamd if installed
+    python benchmarks/web.py CORPUS
 
 CORPUS is a folder with an `index` of `spam|ham PATH` lines. filterd learns its first third.
 """
 
 import argparse
 import http.client
-import json
-import shutil
 import statistics
 import sys
 import tempfile
 import time
-from collections import Counter
-from contextlib import ExitStack
 from itertools import cycle
 from pathlib import Path
 from urllib.parse import urlencode
@@ -106,44 +101,15 @@ def pages(home: Path, corpus: Corpus, decisions: int) -> None:
         print(f"{memory(site.process.pid):.0f} MB")
 
 
-def rate(home: Path, corpus: Corpus, _: int) -> None:
-    site, unseen = taught(home, corpus)
-    with ExitStack() as stack:
-        client = Client(stack.enter_context(site))
-        rivals = {
-            "filterd": lambda raw: json.loads(client.ask("/api/score?reasons=no", raw)),
-            "with reasons": lambda raw: json.loads(client.ask("/api/score", raw)),
-        }
-        if shutil.which("rspamd") and shutil.which("redis-server"):
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            rspamd = stack.enter_context(peers.rspamd(folder))
-            for spam, raw in corpus[: len(corpus) // 3]:
-                rspamd.learn(raw, spam)
-            rivals["rspamd"] = rspamd.score
-        client.ask("/api/score", unseen[0])
-        spent = Counter()
-        for at in range(0, len(unseen), 200):  # in turns, so that all meet the same load
-            for name, score in rivals.items():
-                began = time.perf_counter()
-                for raw in unseen[at : at + 200]:
-                    score(raw)
-                spent[name] += time.perf_counter() - began
-        for name, seconds in spent.items():
-            ratio = seconds / spent["filterd"]
-            print(f"{name:13}{len(unseen) / seconds:5.0f}/s; filterd is {ratio:.1f} times as fast")
-
-
 def main() -> None:
-    measures = {"pages": pages, "rate": rate}
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("measure", choices=measures)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--decisions", type=int, default=100_000)
     arguments = parser.parse_args()
     peers.leave_network([sys.executable, *sys.argv])
     corpus = [(spam, path.read_bytes()) for path, spam in read_index(arguments.corpus)]
     with tempfile.TemporaryDirectory() as home:
-        measures[arguments.measure](Path(home), corpus, arguments.decisions)
+        pages(Path(home), corpus, arguments.decisions)
 
 
 if __name__ == "__main__":
