@@ -235,10 +235,10 @@ class Cluster:
                 node.tell(raw, spam)
         node.stop()
         with Filter.open(node.state, database=self.postgres.url()) as profile:
-            engine, began = profile.engine, time.process_time()
+            began = time.process_time()
             for raw in self.probes:
-                engine.release("default")
-                engine.profile().score(raw)
+                profile.put_away()
+                profile.score(raw)
             took = 1000 * (time.process_time() - began) / PROBES
         size = (node.state / "models/default.npz").stat().st_size
         print(f"a verdict whose model is first read from disk ({size:,} bytes): CPU {took:.1f} ms")

@@ -24,6 +24,7 @@ from filterd.mail import Message, parse
 from filterd.poison import Poison
 from filterd.reserve import Reserve
 from filterd.rules import Rule, RuleBook
+from filterd.shelf import Shelf
 from filterd.store.database import open_database
 from filterd.store.decisions import Decisions
 from filterd.store.ledger import Ledger
@@ -55,6 +56,7 @@ class Engine:
         self.url, self.poison = database, Poison()
         self.database = open_database(self.state, database)
         self.decided: Counter[tuple[str, str]] = Counter()  # since it opened, by profile and label
+        self.shelf = Shelf()
         self._filters: dict[str, Filter] = {}
         self._lock = threading.Lock()
 
@@ -66,29 +68,20 @@ class Engine:
             return self._filters.setdefault(name, opened)
 
     def loaded(self, name: str) -> Filter | None:
+        """The profile, if it has been opened. Its model may have been put away since."""
         return self._filters.get(name)
-
-    def in_memory(self) -> list[Filter]:
-        return list(self._filters.values())
-
-    def release(self, name: str) -> None:
-        """Free a profile's memory. It is loaded again when next asked for."""
-        with self._lock:
-            released = self._filters.pop(name, None)
-        if released:
-            released.save()
 
     def profile_names(self) -> list[str]:
         return [name for (name,) in self.database.read("SELECT name FROM profiles ORDER BY name")]
 
     def tidy(self) -> None:
-        """Apply retention to the profiles in use."""
-        for each in self.in_memory():
+        """Apply retention to the profiles that have been opened."""
+        for each in list(self._filters.values()):
             each.tidy()
 
     def close(self) -> None:
         try:
-            for each in self.in_memory():
+            for each in self.shelf.held():
                 each.save()
         finally:
             self.database.close()
@@ -256,6 +249,16 @@ class Filter:
         with self._lock:
             self._follower.save()
 
+    def put_away(self) -> None:
+        """Save the model and free its memory, unless it is in use. It comes back when needed."""
+        if self._lock.acquire(blocking=False):
+            try:
+                self._follower.drop()
+                self._known, self._known_at, self._token, self._stamp = {}, -1, "", None
+                self.engine.shelf.remove(self)
+            finally:
+                self._lock.release()
+
     def close(self) -> None:
         """Closes the engine, and so every profile of it."""
         self.engine.close()
@@ -274,6 +277,10 @@ class Filter:
         return self._follower.is_level(position) and position.senders == self._known_at
 
     def _current(self) -> Model:
+        with self.engine.shelf.using(self):
+            return self._caught_up()
+
+    def _caught_up(self) -> Model:
         stamp, self._stamp = self.engine.database.stamp(), None
         try:
             position = self.ledger.position()

@@ -31,6 +31,7 @@ CACHED_EXAMPLES = 1500  # for all profiles together; about 14 kB each
 
 _cache: OrderedDict[tuple[str, int], Features] = OrderedDict()
 _cache_lock = threading.Lock()
+_UNLOADED = Model()  # stands in for every model that is not in memory, and never learns
 
 
 class _ErasedError(Exception):
@@ -42,7 +43,7 @@ class Follower:
         self._ledger, self._path, self._hits = ledger, path, hits
         self.checkpoints = Checkpoints(ledger.database, ledger.profile, VERSION)
         self._token, self._stopgap = "", False
-        self.model = Model()
+        self.model = _UNLOADED
         self._applied = self._saved = -1  # nothing loaded yet
         self._save_at = SAVE_EVERY
 
@@ -86,6 +87,10 @@ class Follower:
         except OSError as error:
             log.warning("could not save %s (%s); no lesson is lost", self._path, error.strerror)
         return self._saved
+
+    def drop(self) -> None:
+        self.save()
+        self.model, self._applied, self._stopgap = _UNLOADED, -1, False
 
     def snapshot(self) -> tuple[int, bytes]:
         """The last lesson applied, and the model as a checkpoint."""

@@ -6,36 +6,39 @@ health lines are brought up to date and what was put off is stored.
 """
 
 import threading
+from collections import deque
 from contextlib import suppress
 
 from filterd import page_rules
-from filterd.engine import Engine
+from filterd.engine import Engine, Filter
 from filterd.errors import AwayError, StoreError
 from filterd.reserve import store_waiting
+from filterd.shelf import MAX_MODELS
 from filterd.store.health import Health, restate
 
 POLL_SECONDS = 0.5
-READY_PROFILES = 64  # loaded before their first mail
 
 
 class Node(threading.Thread):
     def __init__(self, engine: Engine) -> None:
         super().__init__(name="database", daemon=True)
         self._engine, self._database = engine, engine.database
+        self._expected: deque[Filter] = deque()
         self._seen: dict[str, tuple[int, int]] = {}
         self._health = Health(engine.database, self.name)
         self._stopping = threading.Event()
 
     def expect(self, profiles: list[str]) -> None:
-        for name in sorted(profiles, key=lambda name: name != "default")[:READY_PROFILES]:
-            self._engine.profile(name)
+        """These are loaded before their first mail, as far as there is room."""
+        first = sorted(profiles, key=lambda name: name != "default")[:MAX_MODELS]
+        self._expected.extend(map(self._engine.profile, first))
 
     def run(self) -> None:
         while not self._stopping.is_set():
             with suppress(StoreError), self._database.hold(self._database.node) as held:
                 if held:
                     self._attend()
-            for profile in self._engine.in_memory():  # we may be restarted before it is back
+            for profile in self._engine.shelf.held():  # we may be restarted before it is back
                 profile.save()
             self._stopping.wait(POLL_SECONDS)
 
@@ -61,7 +64,10 @@ class Node(threading.Thread):
             self._stopping.wait(POLL_SECONDS)
 
     def _follow(self) -> None:
-        profiles = {each.profile: each for each in self._engine.in_memory()}
+        while self._expected:
+            self._expected[0].refresh()
+            self._expected.popleft()
+        profiles = {each.profile: each for each in self._engine.shelf.held()}
         sql = "SELECT name, head, senders FROM profiles WHERE name = ANY(?)"
         now = {row[0]: row[1:] for row in self._database.read(sql, (list(profiles),))}
         for name, profile in profiles.items():

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,8 +11,10 @@ from letters import letter
 from post import Post, campaign
 from support import ROOT, environment, until
 
-from filterd import Filter, follower
+from filterd import Filter, follower, shelf
+from filterd.mail import parse
 from filterd.store import ledger
+from filterd.store.senders import Kind
 
 LESSONS = Post().lessons(40, 25)
 PROBES = [raw for raw, _ in Post(2).lessons(4, 4)] + [campaign("reader", "QX-7731")]
@@ -197,3 +200,35 @@ def test_scoring_many_gives_the_same_verdicts(tmp_path):
             f.learn(raw, spam=number % 2 == 1)
         raws = [*PROBES, b""] * 40
         assert list(f.score_many(iter(raws))) == [f.score(raw) for raw in raws]
+
+
+def test_the_model_least_recently_used_is_put_away_and_comes_back(f, monkeypatch):
+    monkeypatch.setattr(shelf, "MAX_MODELS", 2)
+    teach(f)
+    f.senders.put_on(Kind.ALLOW, [parse(PROBES[0]).sender])
+    before, model = scores(f), weakref.ref(f._follower.model)
+    for name in "aba":
+        f.engine.profile(name).refresh()
+    assert [each.profile for each in f.engine.shelf.held()] == ["b", "a"]
+    assert model() is None
+    monkeypatch.setattr(follower.Follower, "_apply", None)  # it was saved, so nothing is replayed
+    assert scores(f) == before
+    assert [each.profile for each in f.engine.shelf.held()] == ["a", "default"]
+
+
+def test_threads_that_push_out_each_others_models_lose_no_lesson(f, monkeypatch):
+    monkeypatch.setattr(shelf, "MAX_MODELS", 1)
+    teach(f, LESSONS[:20])
+    others = list(map(f.engine.profile, "abcdef"))
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda profile: teach(profile, LESSONS[:20]), others))
+    assert list(map(scores, others)) == [scores(f)] * 6
+    assert f.engine.shelf.held() == [f]
+
+
+def test_retention_reaches_a_profile_whose_model_is_put_away(f, monkeypatch):
+    teach(f)
+    f.put_away()
+    monkeypatch.setattr(ledger, "MAX_EXAMPLES", 10)
+    f.engine.tidy()
+    assert f.ledger.counts() == {"ham": 10, "spam": 10}

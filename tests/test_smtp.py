@@ -1,13 +1,11 @@
 """The incoming proxy, between a client and a next hop that do as each test says."""
 
 import base64
-import gc
 import os
 import smtplib
 import ssl
 import subprocess
 import threading
-import weakref
 from contextlib import ExitStack, closing
 from functools import partial
 
@@ -290,20 +288,6 @@ def test_the_recipient_picks_the_profile(start):
         talk.send(mail("ham"), to=each)
     until(lambda: [row[0] for row in door.decisions()] == ["sales", "default", "shop"])
     assert door.config.profiles == ["default", "sales", "shop"]
-
-
-def test_only_so_many_profiles_stay_in_memory(start, monkeypatch):
-    monkeypatch.setattr(judge, "MAX_PROFILES", 2)
-    door, talk = start(profiles={f"{name}.example": name for name in "abcd"})
-    model = weakref.ref(door.engine.profile("b")._follower)
-    for name in "abcda":
-        talk.send(mail("ham"), to=f"me@{name}.example")
-    assert [name for name in "abcd" if door.engine.loaded(name)] == ["a", "d"]
-    gc.disable()
-    try:
-        until(lambda: model() is None)
-    finally:
-        gc.enable()
 
 
 def test_strangers_may_only_write_to_our_domains(start, hop, from_afar):

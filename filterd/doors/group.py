@@ -34,7 +34,6 @@ class Doors:
 
             doors.append(WebDoor(config, self._judge))
         self._listeners.serve(doors)
-        self._judge.configure(config)
         names, database = {door.name for door in doors}, self._judge.engine.database
         for name in self._names - names:
             Health(database, name).withdraw()

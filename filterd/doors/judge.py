@@ -9,14 +9,12 @@ import logging
 import re
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from filterd.config import Config
 from filterd.doors.recorder import Recorder
 from filterd.doors.spool import Content
 from filterd.doors.tagging import Tag, body_start
@@ -33,7 +31,6 @@ T = TypeVar("T")
 SMALL = 100_000  # bytes; larger mail has a queue of its own, so that it holds up no other
 PATIENCE_SECONDS = 60.0  # Postfix gives a before-queue filter 100
 STUCK_SECONDS = 900.0  # far longer than it takes to rebuild a model
-MAX_PROFILES = 64  # in memory at once, besides those of the accounts
 _MESSAGE_ID = re.compile(rb"\n(?i:message-id):\s*+[^\n]*")
 
 
@@ -50,12 +47,6 @@ class Judge:
         self.recorder = Recorder(engine.database)
         self._small, self._large = ThreadPoolExecutor(4, "score"), ThreadPoolExecutor(1, "score")
         self._busy: dict[int, float] = {}  # since when, by thread
-        self._recent: OrderedDict[str, None] = OrderedDict()
-        self._lock = threading.Lock()
-        self._watched: set[str] = set()  # the profiles of the accounts
-
-    def configure(self, config: Config) -> None:
-        self._watched = {account.profile for account in config.accounts}
 
     async def tag(
         self,
@@ -134,20 +125,10 @@ class Judge:
         try:
             with self.engine.poison.reading(*_fingerprint(content)):
                 size = len(content) if len(content) > MAX_BYTES else None
-                return act(self._profile(profile), parse(content[:MAX_BYTES], size))
+                return act(self.engine.profile(profile), parse(content[:MAX_BYTES], size))
         except BaseException as error:  # a panic in a Rust library is no Exception
             expected = isinstance(error, FilterdError | OSError)
             log.error("%s: %s", failure, error, exc_info=not expected)
             return None
         finally:
             del self._busy[threading.get_ident()]
-
-    def _profile(self, name: str) -> Filter:
-        with self._lock:
-            self._recent[name] = None
-            self._recent.move_to_end(name)
-            full = len(self._recent) > MAX_PROFILES
-            oldest = self._recent.popitem(last=False)[0] if full else None
-        if oldest and oldest not in self._watched:
-            self.engine.release(oldest)
-        return self.engine.profile(name)
