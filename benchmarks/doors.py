@@ -2,6 +2,7 @@
 
     python benchmarks/doors.py relay CORPUS      smtp-source -s 10 -l 5000 into smtp-sink
     python benchmarks/doors.py scoring CORPUS    spamd and HTTP, beside Rspamd if that is installed
+    python benchmarks/doors.py profiles CORPUS   1,000 trained profiles behind the SMTP proxy
     python benchmarks/doors.py delivery CORPUS   every message from Postfix to Dovecot with Sieve
     python benchmarks/doors.py odd CORPUS        huge and malformed mail, beside a second client
 
@@ -13,6 +14,7 @@ from __future__ import annotations
 import argparse
 import asyncio
 import os
+import random
 import re
 import shutil
 import socket
@@ -24,7 +26,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from itertools import cycle
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -37,6 +41,7 @@ from support import until  # noqa: E402
 
 Corpus = list[tuple[bool, bytes]]
 ROUNDS, MESSAGES = 5, 2000
+PROFILES, LESSONS = 1000, 100
 TURN = 500  # messages to each rival in turn, so that all meet the same load
 
 
@@ -219,6 +224,44 @@ def scoring(corpus: Corpus) -> None:
             print(line)
 
 
+def profiles(corpus: Corpus) -> None:
+    """Each has learned its own sample. They get mail in turn, which no cache can help."""
+    from filterd.engine import Engine
+    from filterd.mail import parse
+
+    names, third, port = [f"p{n}" for n in range(PROFILES)], len(corpus) // 3, free_port()
+    known = [(parse(raw), spam) for spam, raw in corpus[:third]]
+    unseen = cycle(raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for _, raw in corpus[third:])
+    mail = [(name, next(unseen) + b"\r\n") for name in names * 3]
+
+    def send(share: list[tuple[str, bytes]]) -> None:
+        with Talk(port) as talk:
+            for name, raw in share:
+                reply = talk.send(raw, to=f"{name}@home.example")
+                assert reply.startswith("250"), reply
+
+    with tempfile.TemporaryDirectory() as folder, sink() as deliver:
+        with Engine((home := Path(folder)) / "state") as engine:
+            engine.database.expendable()
+            for name in names:
+                for message, spam in random.Random(name).sample(known, LESSONS):
+                    engine.profile(name).learn(message, spam)
+        routes = {f"{name}@home.example": name for name in names}
+        with daemon(home, f"smtp: {{listen: {port}, {deliver}, profiles: {routes}}}", port) as pid:
+            began, used = time.perf_counter(), cpu_seconds(pid)
+            with ThreadPoolExecutor(10) as clients:
+                list(clients.map(send, (mail[at::10] for at in range(10))))
+            rate = len(mail) / (time.perf_counter() - began)
+            cost, peak = (cpu_seconds(pid) - used) / len(mail), memory(pid)
+        with Engine(home / "state") as engine:
+            sql = "SELECT count(*), count(DISTINCT profile) FROM decisions"
+            ((scored, reached),) = engine.database.read(sql)
+    print(
+        f"{scored:,} of {len(mail):,} scored, for {reached:,} profiles of {LESSONS} lessons:"
+        f" {rate:.0f}/s, {cost * 1e6:.0f} µs of CPU each, peak {peak:.0f} MB"
+    )
+
+
 def delivery(corpus: Corpus) -> None:
     """Each message goes twice, past filterd and through it, because Postfix mends some bodies."""
 
@@ -305,7 +348,7 @@ def main() -> None:
         return unscored()
     if sys.argv[1:2] == ["--do-nothing"]:
         return asyncio.run(do_nothing(int(sys.argv[2])))
-    measures = {each.__name__: each for each in (relay, scoring, delivery, odd)}
+    measures = {each.__name__: each for each in (relay, scoring, profiles, delivery, odd)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
