@@ -14,6 +14,7 @@ from filterd.config.doors import Spamd, canonical
 from filterd.doors.judge import Judge
 from filterd.doors.listeners import Connection, on_this_machine
 from filterd.doors.spool import CHUNK, Content, Parts, Spool
+from filterd.doors.stream import Stream
 from filterd.doors.tagging import Tag, tagged
 from filterd.engine import Filter
 from filterd.mail import Message
@@ -71,7 +72,7 @@ class SpamdDoor:
         return RequestError("EX_TEMPFAIL", "too many connections").line if full else None
 
     def connect(self, peer: str, open_now: set[Connection]) -> asyncio.BaseProtocol:
-        return _Session(self, open_now).protocol
+        return _Session(self, open_now)
 
     async def respond(self, request: Request, content: Content) -> Parts:
         user, profiles = canonical(request.headers.get("user", "")), self.settings.profiles
@@ -127,59 +128,41 @@ def _report(tag: Tag) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode("ascii", "backslashreplace")
 
 
-class _Session:
+class _Session(Stream):
     def __init__(self, door: SpamdDoor, open_now: set[Connection]) -> None:
+        super().__init__(door.settings.timeout)
         self._door, self._settings, self._open_now = door, door.settings, open_now
-        self._reader = asyncio.StreamReader(CHUNK)
-        self.protocol = asyncio.StreamReaderProtocol(self._reader, self._serve)
-        self._heard = False
-        self._writer: asyncio.StreamWriter | None = None
+        self._task = self.loop.create_task(self._serve())
         open_now.add(self)
 
     def finish(self) -> None:
-        if self._writer and not self._heard:
-            self._writer.close()
+        if not self.heard:
+            self.transport.close()
 
-    async def _serve(self, _: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._writer = writer
+    async def _serve(self) -> None:
         try:
             try:
-                await self._send(writer, await self._response())
+                await self.send(await self._response())
             except RequestError as error:
-                writer.write(error.line)
-                writer.write_eof()
+                await self.send([error.line])
+                self.transport.write_eof()
                 async with asyncio.timeout(self._settings.timeout):
-                    while await self._reader.read(CHUNK):  # closing first could lose our answer
+                    while await self.read():  # closing first could lose our answer
                         pass
         except OSError:
             pass  # the client has gone, or has stalled
         except Exception:
             log.exception("spamd: unexpected failure")
         finally:
-            writer.transport.abort()
+            self.transport.abort()
             self._open_now.discard(self)
-
-    async def _send(self, writer: asyncio.StreamWriter, parts: Parts) -> None:
-        if sum(map(len, parts)) <= CHUNK:
-            parts = [b"".join(parts)]
-        writer.transport.set_write_buffer_limits(0)
-        for part in parts:
-            for at in range(0, len(part), CHUNK):
-                writer.write(part[at : at + CHUNK])
-                if writer.transport.get_write_buffer_size():
-                    async with asyncio.timeout(self._settings.timeout):
-                        await writer.drain()
-
-    async def _read(self) -> bytes:
-        async with asyncio.timeout(self._settings.timeout):
-            return await self._reader.read(CHUNK)
 
     async def _response(self) -> Parts:
         data = b""
         while not (end := _HEAD_END.search(data, 0, MAX_HEAD)):
-            if len(data) >= MAX_HEAD or not (more := await self._read()):
+            if len(data) >= MAX_HEAD or not (more := await self.read()):
                 raise RequestError("EX_PROTOCOL", "not a spamd request")
-            data, self._heard = data + more, True
+            data += more
         request = read_request(data[: end.end()])
         if request.verb in ("PING", "SKIP"):
             return [b"SPAMD/1.5 0 PONG\r\n"] if request.verb == "PING" else []
@@ -203,7 +186,7 @@ class _Session:
             left = None if left is None else left - len(data)
             if spool.oversize:
                 return
-            if not (data := await self._read()):
+            if not (data := await self.read()):
                 if left is None:
                     return
                 raise RequestError("EX_PROTOCOL", "the message is shorter than Content-length")
@@ -220,7 +203,7 @@ class _Session:
                     return
                 await asyncio.sleep(0)
                 data = inflater.unconsumed_tail
-                if not (data or inflated or (data := await self._read())):
+                if not (data or inflated or (data := await self.read())):
                     raise zlib.error
         except zlib.error:
             raise RequestError("EX_DATAERR", "not a whole zlib stream") from None

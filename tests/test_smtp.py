@@ -203,6 +203,17 @@ def test_no_250_without_the_next_hops(start, hop, monkeypatch, stage, answer, co
     assert talk.send(mail("ham")).startswith("250")
 
 
+def test_a_next_hop_that_resets_between_commands_is_a_temporary_failure(start, hop, caplog):
+    door, talk = start()
+    talk.begin()
+    (listener,) = door.doors._listeners._listeners.values()
+    (session,) = listener.connections
+    door.doors._listeners.loop.call_soon_threadsafe(session.hop._writer.transport.abort)
+    until(lambda: not session.hop.connected)
+    assert talk.say(on_the_wire(mail("ham"))).startswith("451")
+    assert "unexpected" not in caplog.text
+
+
 def test_a_next_hop_that_is_down_shows_in_status(start, hop):
     hop.close()
     door, talk = start()

@@ -156,6 +156,17 @@ def test_a_stalled_client_loses_its_place(tmp_path):
         assert b"PONG" in ask(door, b"PING SPAMC/1.5\r\n")
 
 
+def test_a_client_that_never_reads_its_answer_loses_its_place(tmp_path):
+    with (
+        Running(tmp_path, "spamd", timeout=1.5, max_connections=1) as door,
+        socket.create_connection(("127.0.0.1", door.port), 60) as deaf,
+    ):
+        deaf.sendall(request("PROCESS", mail("ham", "x" * 30_000_000)))
+        (listener,) = door.doors._listeners._listeners.values()
+        until(lambda: not listener.connections)
+        assert b"PONG" in ask(door, b"PING SPAMC/1.5\r\n")
+
+
 def test_strangers_are_turned_away(door, monkeypatch):
     monkeypatch.setattr(listeners, "_ip_address", lambda _: "192.0.2.9")
     with socket.create_connection(("127.0.0.1", door.port), 60) as client:

@@ -24,6 +24,7 @@ from filterd.folders.meaning import describe
 from filterd.mail import Message, parse
 from filterd.mail.mime import MAX_BYTES
 from filterd.poison import SAMPLE
+from filterd.verdict import Verdict
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -39,6 +40,19 @@ def _fingerprint(content: Content) -> tuple[int, bytes]:
     start = body_start(content)
     name = match[0] if (match := _MESSAGE_ID.search(content, 0, min(start, 1 << 16))) else b""
     return len(content) - start, name + content[start : start + SAMPLE]
+
+
+def unless_rescued(mail_filter: Filter, verdict: Verdict) -> Verdict:
+    """Mail that the user has called good is ham, whatever the model and the rules say."""
+    if verdict.label == "ham" or not mail_filter.rescued(verdict.message):
+        return verdict
+    said = ["You have said that this is not spam (decides ham)"]
+    return replace(verdict, label="ham", score=min(verdict.threshold - 1, 0.0), explain=said.copy)
+
+
+def log_verdict(door: str, verdict: Verdict) -> None:
+    about = describe(verdict.message)
+    log.info("%s: %s: %s (score %.1f)", door, verdict.label, about, verdict.score)
 
 
 class Judge:
@@ -60,14 +74,11 @@ class Judge:
 
         def decide(mail_filter: Filter, message: Message) -> Tag:
             verdict = mail_filter.score(message, authserv_ids=authserv_ids)
-            if verdict.label == "spam" and mail_filter.rescued(message):
-                verdict = replace(verdict, label="ham", score=0.0)
+            verdict = unless_rescued(mail_filter, verdict)
             if explain:
                 verdict.reasons  # noqa: B018
             self.recorder.add(mail_filter.decisions, verdict, door)
-            log.info(
-                "%s: %s: %s (score %.1f)", door, verdict.label, describe(message), verdict.score
-            )
+            log_verdict(door, verdict)
             return Tag(verdict, verdict.label == "spam" and not self.dry_run)
 
         return await self.promptly(content, profile, decide, f"{door}: not scored") or Tag(None)

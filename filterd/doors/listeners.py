@@ -11,7 +11,10 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import lru_cache
 from typing import Protocol
+
+import uvloop
 
 from filterd.config.base import is_loopback
 from filterd.config.doors import Address, Listening
@@ -41,6 +44,7 @@ class Door(Protocol):
         """The new connection is in `open_now` until it has ended."""
 
 
+@lru_cache(256)
 def on_this_machine(peer: str) -> bool:
     return not peer or is_loopback(peer)
 
@@ -54,7 +58,7 @@ class _Listener:
     def __init__(self, door: Door) -> None:
         self.door, self.socket = door, _bind(door)
         self.connections: set[Connection] = set()
-        self.server: asyncio.Server | None = None
+        self.server: asyncio.AbstractServer | None = None
 
 
 class _Arrival(asyncio.Protocol):
@@ -63,8 +67,7 @@ class _Arrival(asyncio.Protocol):
     def __init__(self, listener: _Listener) -> None:
         self._door, self._connections = listener.door, listener.connections
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        assert isinstance(transport, asyncio.Transport)
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         if (name := transport.get_extra_info("peername")) is None:  # gone already
             transport.abort()
             return
@@ -82,7 +85,7 @@ class _Arrival(asyncio.Protocol):
 class Listeners(threading.Thread):
     def __init__(self) -> None:
         super().__init__(name="listeners", daemon=True)
-        self.loop = asyncio.new_event_loop()
+        self.loop = uvloop.new_event_loop()
         self._listeners: dict[Address, _Listener] = {}
         self._closed: list[_Listener] = []
         self._asked: float | None = None  # when, if the loop has yet to answer
@@ -130,7 +133,7 @@ class Listeners(threading.Thread):
                 listener.server = await self._open(listener)
                 log.info("%s: listening on %s", door.name, address)
 
-    async def _open(self, listener: _Listener) -> asyncio.Server:
+    async def _open(self, listener: _Listener) -> asyncio.AbstractServer:
         return await self.loop.create_server(
             lambda: _Arrival(listener), sock=listener.socket, backlog=BACKLOG
         )
@@ -154,9 +157,7 @@ def _bind(door: Door) -> socket.socket:
         found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
         family, _, _, _, where = min(found)  # IPv4, where a name has both
         both = address.host == "::" and socket.has_dualstack_ipv6()
-        plain = socket.create_server(where, family=family, dualstack_ipv6=both)
-        # asyncio turns off Nagle's delay only on sockets that say that they are TCP.
-        return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, plain.detach())
+        return socket.create_server(where, family=family, dualstack_ipv6=both)
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
         fix = "change `listen`"

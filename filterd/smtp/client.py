@@ -122,6 +122,8 @@ class Client:
                     if number:
                         await writer.drain()
                         await asyncio.sleep(0)
+                    if writer.is_closing():
+                        raise ConnectionResetError("the connection was lost")
                     writer.write(chunk)
                 return await self._reply()
         except OSError as error:

@@ -1,9 +1,6 @@
 """The JSON API. The body of a POST is one raw message; docs/web.md is the reference."""
 
-import logging
-import re
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from filterd.doors.judge import log_verdict, unless_rescued
 from filterd.engine import Filter
 from filterd.errors import FilterdError, StoreError
-from filterd.folders.meaning import describe
 from filterd.mail import Message
 from filterd.overview import gather
 from filterd.text import hint
@@ -23,12 +20,10 @@ from filterd.web import corrections, history
 from filterd.web.reasons import summary
 from filterd.web.site import Visitor, body, threaded, visitor_of
 
-log = logging.getLogger(__name__)
-
 Answer = dict[str, Any]
 Handler = Callable[["_Call"], Answer]
 _OPTIONS = {"reasons": ("yes", "no"), "client": ("api", "thunderbird")}  # the first is the default
-_MAIL = re.compile(r"from|to|subject|date|message-id|received|content-type")
+_MAIL = {"from", "to", "subject", "date", "message-id", "received", "content-type"}
 
 
 class _Call:
@@ -45,12 +40,7 @@ class _Call:
         """Only a decision on record shows where the message came from, and so whose
         Authentication-Results to trust. Then it is that copy which is scored."""
         scored = decision.verdict_now(self.visitor) if decision else None
-        verdict = scored or self.profile.score(self.message)
-        if verdict.label != "ham" and self.profile.rescued(self.message):
-            said = ["You have said that this is not spam (decides ham)"]
-            score = min(verdict.threshold - 1, 0.0)
-            return replace(verdict, label="ham", score=score, explain=lambda: said)
-        return verdict
+        return unless_rescued(self.profile, scored or self.profile.score(self.message))
 
     def described(self, verdict: Verdict) -> Answer:
         answer: Answer = {"label": verdict.label, "score": verdict.score}
@@ -80,7 +70,7 @@ def _filter(call: _Call) -> Answer:
     verdict = call.verdict(earlier := history.latest(call.visitor, call.message.identity()))
     if not earlier or verdict.label == "spam":
         judge.recorder.add(call.profile.decisions, verdict, door)
-    log.info("%s: %s: %s (score %.1f)", door, verdict.label, describe(call.message), verdict.score)
+    log_verdict(door, verdict)
     return call.described(verdict) | {"junk": verdict.label == "spam" and not judge.dry_run}
 
 
@@ -108,7 +98,7 @@ def _about_a_message(handler: Handler) -> Callable[[Request], Awaitable[Response
             raise HTTPException(400, "The body is empty; send the raw message.")
 
         def act(profile: Filter, message: Message) -> Answer | HTTPException:
-            if not any(map(_MAIL.fullmatch, message.headers)):
+            if _MAIL.isdisjoint(message.headers):
                 return HTTPException(422, "This is not a message: it has no From, Subject or Date.")
             try:
                 return handler(_Call(request, profile, message))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from http import HTTPStatus
+from typing import Any, cast
 
 import uvicorn
 from starlette.routing import Router
@@ -51,6 +52,28 @@ class WebDoor:
         return connection
 
 
+class _Gathering:
+    """A transport that sends an answer's head and body together, so the client wakes only once."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._held = transport, list[bytes]()
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if not self._held:
+            asyncio.get_running_loop().call_soon(self.flush)
+        self._held.append(data)
+
+    def flush(self) -> None:
+        if self._held and not self.is_closing():
+            self._transport.write(b"".join(self._held))
+        self._held.clear()
+
+    def __getattr__(self, name: str) -> Any:
+        self.flush()  # before `close` and the like
+        return getattr(self._transport, name)
+
+
 class _Connection(HttpToolsProtocol):
     open_now: set[Connection]
     patience: float
@@ -59,7 +82,7 @@ class _Connection(HttpToolsProtocol):
     _timer: asyncio.TimerHandle
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+        super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
         self.open_now.add(self)
         self._timer = self.loop.call_later(self.patience, transport.abort)
 

@@ -20,7 +20,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from filterd.config.base import is_loopback
+from filterd.doors.listeners import on_this_machine
 from filterd.errors import FilterdError, StoreError
 from filterd.text import printable
 from filterd.web.render import POLICY, render
@@ -114,7 +114,7 @@ class Guard:
         hosts = headers.getlist("host")
         if len(hosts) != 1 or not (match := _HOST.fullmatch(host := hosts[0].lower())):
             raise HTTPException(400, "The request needs one valid Host header.")
-        if not (is_loopback(match[1]) or f"https://{host}" == public):
+        if not (on_this_machine(match[1]) or f"https://{host}" == public):
             raise HTTPException(403, "filterd does not answer to this host name; see `web.url`.")
         origin = headers.get("origin")
         if bearer and origin and origin.startswith("moz-extension://"):

@@ -8,6 +8,7 @@ import hmac
 import re
 import secrets
 import time
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote, unquote
@@ -31,7 +32,7 @@ class Tokens:
         token = f"{quote(profile, safe='')}.{secrets.token_hex(20)}"
         self._folder.mkdir(mode=0o700, exist_ok=True)
         hand_over(self._folder, self._folder.parent)
-        with replacing(self._path(profile)) as file:
+        with replacing(_path(self._folder, profile)) as file:
             file.write(f"{token}\n".encode())
         return token
 
@@ -59,12 +60,15 @@ class Tokens:
 
     def _read(self, profile: str) -> str | None:
         try:
-            return self._path(profile).read_bytes().decode("ascii").strip()
+            with open(_path(self._folder, profile), "rb", buffering=0) as file:
+                return file.read(1024).decode("ascii").strip()
         except (OSError, ValueError):
             return None
 
-    def _path(self, profile: str) -> Path:
-        return self._folder / f"{quote(profile, safe='')}.token"
+
+@lru_cache(256)
+def _path(folder: Path, profile: str) -> Path:
+    return folder / f"{quote(profile, safe='')}.token"
 
 
 def _signed(token: str, purpose: Purpose, terms: str) -> str:
