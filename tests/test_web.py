@@ -1,5 +1,6 @@
 """The API, the guards and the forms, over HTTP against the real daemon."""
 
+import os
 import re
 import signal
 import socket
@@ -7,6 +8,7 @@ import time
 from contextlib import closing
 
 import pytest
+from conftest import require
 from letters import letter
 from listening import free_port
 from mailboxes import MaildirUser, mail
@@ -131,6 +133,32 @@ def test_a_link_signs_in_once_and_its_cookie_opens_only_the_page(site):
     assert site.post(f"{root}senders", form, **browser).status == 403
     done = site.post(f"{root}senders", form, Origin=site.origin, **browser)
     assert (done.status, done.headers["location"]) == (303, f"{root}senders")
+
+
+@pytest.mark.parametrize("opener", ["command", "plugin"])
+def test_a_link_on_a_browsers_command_line_is_of_no_use_to_another_user(
+    tmp_path, monkeypatch, opener
+):
+    def follow(link, user):
+        os.seteuid(user)
+        client = socket.socket()
+        os.seteuid(0)
+        client.connect(("127.0.0.1", site.port))
+        client.sendall(f"GET {link.strip()} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        with client, client.makefile("rb") as answer:
+            return int(answer.readline().split()[1])
+
+    require("sh")
+    monkeypatch.setenv("BROWSER", f"sh -c 'echo $0 >{tmp_path}/opened' %s")
+    with Site(tmp_path) as site:
+        site.command("web")
+        link = (tmp_path / "opened").read_text()
+        if opener == "plugin":
+            link = site.post("/api/link?client=thunderbird").json["link"]
+        assert [follow(link, 4321), follow(link, 0)] == [403, 303]
+        theirs = f"/sign-in?link={site.tokens.issue('default', 'link', 1234)}"
+        assert [follow(theirs, 4321), follow(theirs, 1234)] == [403, 303]
+        assert follow(site.command("web", "--link").stdout, 4321) == 303
 
 
 def test_passes_run_out_and_end_with_their_token(tmp_path, monkeypatch):

@@ -59,14 +59,19 @@ def web(
         name, tokens = pick_profile(settings, engine, profile).profile, Tokens(engine.state)
         secret = tokens.renew(name) if new_token else tokens.of(name)
         trouble = _trouble(engine)
+    me = os.geteuid() if sys.platform == "linux" else None
     if pair or token or (new_token and not link):
         print(f"filterd+http://{settings.web.listen}/#{secret}" if pair else secret)
         if trouble:
             complain(trouble)
     elif trouble:
         raise FilterdError(trouble)
+    elif not link and _browse(settings.web.link(tokens.issue(name, "link", me))):
+        print("Opened the page in your browser. For another browser, use `filterd web --link`.")
     else:
-        _open(settings.web.link(tokens.issue(name, "link")), link)
+        print(settings.web.link(tokens.issue(name, "link")))
+        if not link:
+            print("Open this link in a browser. It works once, within 10 minutes.", file=sys.stderr)
 
 
 def _add_section(path: Path, yes: bool) -> None:
@@ -107,13 +112,8 @@ def _trouble(engine: Engine) -> str | None:
     return "the daemon is not running; start it with `filterd run` or `filterd install-service`"
 
 
-def _open(address: str, only_print: bool) -> None:
+def _browse(address: str) -> bool:
     import webbrowser
 
     screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & {*os.environ}
-    if not only_print and screen and webbrowser.open(address):
-        print("Opened the page in your browser. For another browser, use `filterd web --link`.")
-        return
-    print(address)
-    if not only_print:
-        print("Open this link in a browser. It works once, within 10 minutes.", file=sys.stderr)
+    return bool(screen) and webbrowser.open(address)

@@ -17,6 +17,7 @@ from filterd.overview import gather
 from filterd.text import hint
 from filterd.verdict import Verdict
 from filterd.web import corrections, history
+from filterd.web.neighbours import user_behind
 from filterd.web.reasons import summary
 from filterd.web.site import Visitor, body, threaded, visitor_of
 
@@ -130,9 +131,10 @@ def status(visitor: Visitor) -> Answer:
     }
 
 
-def _link(visitor: Visitor, _: Request) -> Response:
-    site = visitor.site
-    return JSONResponse({"link": site.settings.link(site.tokens.issue(visitor.name, "link"))})
+def _link(visitor: Visitor, request: Request) -> Response:
+    for_a_browser = request.query_params.get("client") == "thunderbird"
+    site, user = visitor.site, user_behind(request) if for_a_browser else None
+    return JSONResponse({"link": site.settings.link(site.tokens.issue(visitor.name, "link", user))})
 
 
 _HANDLERS: dict[str, Handler] = {

@@ -23,9 +23,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from filterd.doors.listeners import on_this_machine
 from filterd.errors import FilterdError, StoreError
 from filterd.text import printable
+from filterd.web.neighbours import user_behind
 from filterd.web.render import POLICY, render
 from filterd.web.site import Site, Visitor, in_thread
-from filterd.web.tokens import SECONDS
+from filterd.web.tokens import SECONDS, meant_for
 
 log = logging.getLogger(__name__)
 
@@ -128,6 +129,10 @@ class Guard:
         link, tokens, now = request.query_params.get("link", ""), self._site.tokens, time.time()
         if not (profile := tokens.holder(link, "link")) or link in _used_links:
             raise HTTPException(401, "This link is used or too old. Run `filterd web` again.")
+        # Behind a proxy, every request is the proxy's. Root may be forwarding a port.
+        user = None if self._site.settings.url else meant_for(link)
+        if user is not None and user_behind(request) not in (user, 0):
+            raise HTTPException(403, "This link is another user's. Run `filterd web --link`.")
         for old in [each for each, until in _used_links.items() if until < now]:
             del _used_links[old]
         _used_links[link] = now + SECONDS["link"]

@@ -1,7 +1,7 @@
 """Each profile's token, and the passes that a browser gets in its place.
 
 A token is `PROFILE.SECRET`, in a private file of the state folder. A pass is
-`PROFILE.EXPIRY-NONCE-SIGNATURE`, signed with the token, so a new token ends them all.
+`PROFILE.EXPIRY-USER-NONCE-SIGNATURE`, signed with the token, so a new token ends them all.
 """
 
 import hmac
@@ -40,8 +40,11 @@ class Tokens:
         profile, real = self._claimed(token)
         return profile if real and hmac.compare_digest(token, real) else None
 
-    def issue(self, profile: str, purpose: Purpose) -> str:
-        terms = f"{int(time.time()) + SECONDS[purpose]}-{secrets.token_hex(6)}"
+    def issue(self, profile: str, purpose: Purpose, user: int | None = None) -> str:
+        """A link that goes on a browser's command line, where anyone on the machine can read it,
+        names the one `user` who may follow it."""
+        who = "any" if user is None else user
+        terms = f"{int(time.time()) + SECONDS[purpose]}-{who}-{secrets.token_hex(6)}"
         return _signed(self.of(profile), purpose, terms)
 
     def holder(self, given: str, purpose: Purpose) -> str | None:
@@ -64,6 +67,11 @@ class Tokens:
                 return file.read(1024).decode("ascii").strip()
         except (OSError, ValueError):
             return None
+
+
+def meant_for(genuine_pass: str) -> int | None:
+    who = genuine_pass.rpartition(".")[2].split("-")[1]
+    return int(who) if who.isdigit() else None
 
 
 @lru_cache(256)
