@@ -1,4 +1,4 @@
-"""Times every page and the API. Needs root, for a network namespace.
+"""Times every page and the API, at a usual size and at ten times that. Needs root.
 
     python benchmarks/web.py CORPUS
 
@@ -11,6 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 from urllib.parse import urlencode
@@ -23,9 +24,12 @@ from doors import Corpus, cpu_seconds, memory  # noqa: E402
 from race import read_index  # noqa: E402
 from webs import Site  # noqa: E402
 
+from filterd.config.settings import PAGE_RULES  # noqa: E402
 from filterd.mail import parse  # noqa: E402
+from filterd.store.senders import Kind  # noqa: E402
 
-RULE = "- {name: trial, when: [{body: guarantee}, {subject: free}], then: 1}"
+DECISIONS, LESSONS, RULES = 10_000, 2000, 10
+SENDERS = {Kind.CORRESPONDENT: 1000, Kind.SENT_ID: 2000, Kind.ALLOW: 50, Kind.BLOCK: 50}
 
 
 class Client:
@@ -40,14 +44,21 @@ class Client:
         return response.read()
 
 
-def taught(home: Path, corpus: Corpus) -> tuple[Site, list[bytes]]:
-    """With the mail that it has not learned."""
-    site, third = Site(home), len(corpus) // 3
+def taught(home: Path, corpus: Corpus, scale: int) -> Site:
+    """Past the corpus's first third, it learns that mail again under new names."""
+    site, known = Site(home), [(parse(raw), spam) for spam, raw in corpus[: len(corpus) // 3]]
     site.engine.database.expendable()
-    for spam, raw in corpus[:third]:
-        site.profile.learn(raw, spam, source="drag")
+    for number, (message, spam) in zip(range(LESSONS * scale), cycle(known)):
+        message = replace(message, headers=message.headers | {"message-id": f"<{number}@x>"})
+        site.profile.learn(message, spam, weak=number % 10 > 0, source="drag")
+    for kind, count in SENDERS.items():
+        site.profile.senders.add((kind, f"{kind}{n}@away.example") for n in range(count * scale))
     site.profile.save()
-    return site, [raw for _, raw in corpus[third:]]
+    rules = (
+        f"- {{name: r{n}, when: [{{body: word{n}}}], then: 1}}\n" for n in range(RULES * scale)
+    )
+    (site.state / PAGE_RULES).write_text("".join(rules))
+    return site
 
 
 def store_decisions(site: Site, unseen: list[bytes], count: int) -> list[str]:
@@ -70,46 +81,52 @@ def store_decisions(site: Site, unseen: list[bytes], count: int) -> list[str]:
     return [row[0] for row in rows]
 
 
-def pages(home: Path, corpus: Corpus, decisions: int) -> None:
-    site, unseen = taught(home, corpus)
-    known = store_decisions(site, unseen, decisions)
+def pages(home: Path, corpus: Corpus, scale: int) -> dict[str, str]:
+    site, unseen = taught(home, corpus, scale), [raw for _, raw in corpus[len(corpus) // 3 :]]
+    known, rules = store_decisions(site, unseen, DECISIONS * scale), site.state / PAGE_RULES
 
-    def corrections(action: str) -> list[str]:
-        return [urlencode({"action": action, "identity": each}) for each in known[:10]]
+    def posts(path: str, **form: str) -> tuple[str, list[str]]:
+        return path, [urlencode(form | {"identity": each}) for each in known[:10]]
 
     views = ["/", "/decisions", "/decisions?label=spam", "/decisions?q=free"]
-    views += ["/decisions?q=nowhere-to-be-found", "/decisions?q=%C3%A9t%C3%A9"]
-    views += [f"/decisions?page={decisions // 25}", f"/message/{known[0]}", "/review", "/rules"]
-    asks = [(path, path, [None] * 10) for path in (*views, "/senders", "/metrics", "/healthz")]
-    asks += [("try a rule", "/rules", [urlencode({"rules": RULE, "do": "try"})] * 10)]
-    asks += [(action, "/correct", corrections(action)) for action in ("spam", "undo")]
+    views += ["/decisions?q=nowhere", "/decisions?q=%C3%A9t%C3%A9", "/review", "/rules"]
+    asks = {path: (path, [None] * 10) for path in (*views, "/senders", "/metrics", "/healthz")}
+    asks |= {
+        "the last page of decisions": (f"/decisions?page={DECISIONS * scale // 25}", [None] * 10),
+        "a message": (f"/message/{known[0]}", [None] * 10),
+        "try the rules": posts("/rules", rules=rules.read_text(), do="try"),
+        "allow a sender": posts("/senders", action="allow", sender="away.example"),
+        **{action: posts("/correct", action=action) for action in ("spam", "undo", "block")},
+    }
     for path in ("/api/score?reasons=no", "/api/score", "/api/explain"):
-        asks.append((path, path, unseen[:1000]))
+        asks[path] = path, unseen[:500]
+    figures = {}
     with site:
         client = Client(site)
         client.ask("/api/score", unseen[0])  # loads the model
-        print(f"{decisions:,} decisions; ms{'median':>28}{'99%':>8}{'CPU':>8}")
-        for name, path, bodies in asks:
+        for name, (path, bodies) in asks.items():
             times, used = [], cpu_seconds(site.process.pid)
             for body in bodies:
                 began = time.perf_counter()
                 client.ask(path, body)
                 times.append(1000 * (time.perf_counter() - began))
             cpu = 1000 * (cpu_seconds(site.process.pid) - used) / len(times)
-            worst = sorted(times)[len(times) * 99 // 100]
-            print(f"{name[:40]:41}{statistics.median(times):8.1f}{worst:8.1f}{cpu:8.1f}")
-        print(f"{memory(site.process.pid):.0f} MB")
+            figures[name] = f"{statistics.median(times):10.1f}{max(times):8.1f}{cpu:8.1f}"
+        return figures | {"peak MB": f"{memory(site.process.pid):10.0f}{'':16}"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--decisions", type=int, default=100_000)
     arguments = parser.parse_args()
     peers.leave_network([sys.executable, *sys.argv])
-    corpus = [(spam, path.read_bytes()) for path, spam in read_index(arguments.corpus)]
-    with tempfile.TemporaryDirectory() as home:
-        pages(Path(home), corpus, arguments.decisions)
+    corpus, runs = [(spam, path.read_bytes()) for path, spam in read_index(arguments.corpus)], []
+    for scale in (1, 10):
+        with tempfile.TemporaryDirectory() as home:
+            runs.append(pages(Path(home), corpus, scale))
+    print(f"{'ms, usual and tenfold':28}" + f"{'median':>10}{'worst':>8}{'CPU':>8}" * 2)
+    for name, usual in runs[0].items():
+        print(f"{name:28}{usual}{runs[1][name]}")
 
 
 if __name__ == "__main__":
