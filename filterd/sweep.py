@@ -12,10 +12,10 @@ from filterd.folders.context import Context
 from filterd.folders.meaning import describe
 from filterd.folders.model import VALUED, Role
 from filterd.folders.visit import recall
+from filterd.lab.examples import Progress
 from filterd.mail import Message
 from filterd.store.copies import Copy
 from filterd.store.journal import Reason, State
-from filterd.trial import Track
 
 NEWEST = 2000  # of each folder
 FOLDS = 20  # so that the model keeps nearly all that it knows while it judges a twentieth
@@ -34,7 +34,7 @@ class Stray(NamedTuple):
         return describe(self.message)
 
 
-def find_strays(context: Context, track: Track) -> list[Stray]:
+def find_strays(context: Context, track: Progress) -> list[Stray]:
     roles = [Role.INBOX]
     if context.profile.ledger.counts()["spam"] >= MIN_EXAMPLES:
         roles.append(Role.JUNK)

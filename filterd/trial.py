@@ -5,12 +5,11 @@ a correction if the verdict was wrong, and as a weak label if it was right. Both
 date order, but are spread evenly: else years of ham would be judged before any spam was known.
 """
 
-from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from filterd.config import Account, Config
 from filterd.folders import history
@@ -19,12 +18,11 @@ from filterd.folders.meaning import caption
 from filterd.folders.survey import Survey
 from filterd.folders.visit import recall
 from filterd.folders.watcher import mailbox_for
-from filterd.lab.replay import scratch
+from filterd.lab.examples import Progress
+from filterd.lab.replay import Example, replay, scratch
 from filterd.mail import Message
 from filterd.store.copies import Copy, Todo
 from filterd.training import interleave
-
-Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 
 class Disputed(NamedTuple):
@@ -65,7 +63,7 @@ class Trial:
         return Rate(sum(junked), len(junked))
 
 
-def try_account(account: Account, config: Config, track: Track) -> Trial:
+def try_account(account: Account, config: Config, track: Progress) -> Trial:
     """Reads the mailbox afresh, and leaves the user's state alone."""
     with scratch() as profile, closing(mailbox_for(account)) as mailbox:
         mailbox.open()
@@ -74,7 +72,7 @@ def try_account(account: Account, config: Config, track: Track) -> Trial:
         return try_history(context, config, track)
 
 
-def try_history(context: Context, config: Config, track: Track) -> Trial:
+def try_history(context: Context, config: Config, track: Progress) -> Trial:
     copies = [copy for name in context.roles for copy in context.copies.newest(name, 0)]
     for copy in copies:
         copy.todo = None
@@ -87,19 +85,22 @@ def try_history(context: Context, config: Config, track: Track) -> Trial:
     dated = sorted(mail.values(), key=lambda each: (each[0], each[1].id))
     kinds = ([each for each in dated if each[1].todo == todo] for todo in history.BUDGETS)
     trial, ordered = Trial(), interleave(*kinds)
-    with scratch(config.rules, config.caution) as profile:
-        for _, copy, packed in track(ordered, "Replaying it", len(ordered)):
-            message, spam = Message.unpack(packed), copy.todo == Todo.OLD_SPAM
-            if copy.todo == Todo.OLD_SENT:
-                profile.sent(message)
-                continue
-            verdict = profile.score(message, authserv_ids=context.account.authserv_id)
-            trial.junked[spam].append(junked := verdict.label == "spam")
-            if junked != spam:
-                about = (message.sender, message.subject[:200], verdict.score, verdict.reasons[0])
-                trial.disputed.insert(0, Disputed(spam, copy.folder, *about))
-            profile.learn(message, spam, weak=junked == spam)
+    lessons = (_lesson(*each[1:]) for each in track(ordered, "Replaying it", len(ordered)))
+    trusted = context.account.authserv_id
+    verdicts = replay(lessons, config.rules, config.caution, trusted, only_corrected=True)
+    received = (copy for _, copy, _ in ordered if copy.todo != Todo.OLD_SENT)
+    for verdict, copy in zip(verdicts, received, strict=True):
+        message, spam = verdict.message, copy.todo == Todo.OLD_SPAM
+        trial.junked[spam].append(junked := verdict.label == "spam")
+        if junked != spam:
+            about = (message.sender, message.subject[:200], verdict.score, verdict.reasons[0])
+            trial.disputed.insert(0, Disputed(spam, copy.folder, *about))
     return trial
+
+
+def _lesson(copy: Copy, packed: bytes) -> Example | Message:
+    message = Message.unpack(packed)
+    return message if copy.todo == Todo.OLD_SENT else Example(message, copy.todo == Todo.OLD_SPAM)
 
 
 def _delivered(copy: Copy, message: Message) -> float:

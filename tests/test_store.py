@@ -51,7 +51,7 @@ def test_odd_text_and_large_numbers_are_stored(f):
     message = parse(letter(Subject="=?utf-8?q?nul=00here?=", From="a\0b@example.org"))
     f.decisions.add(message, "spam", 1 / 3, "smtp")
     assert f.decisions.tagged_spam(message.identity())
-    assert f.decisions.message(message.identity()).subject == message.subject
+    assert f.decisions.unlabelled(3)[0].subject == message.subject
     sql = "SELECT score, '?' FROM decisions WHERE id < ?"
     assert f.engine.database.read(sql, (1 << 62,)) == [(1 / 3, "?")]
 

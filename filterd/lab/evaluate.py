@@ -27,9 +27,7 @@ class Settings(NamedTuple):
 
 def in_order(examples: Sequence[Example], settings: Settings, progress: Progress) -> Curve:
     """Each point is all the mail so far, each message scored before it was learned."""
-    rules, caution, trusted = settings
-    verdicts = replay(examples, rules, caution, authserv_ids=trusted)
-    whole = _outcome(examples, progress(verdicts, "Replaying", len(examples)))
+    whole = _outcome(examples, progress(replay(examples, *settings), "Replaying", len(examples)))
     starts = {n: Outcome._make(column[:n] for column in whole) for n in _stops(len(examples))}
     return {n: start for n, start in starts.items() if 0 < start.spam.sum() < n}
 
@@ -58,8 +56,8 @@ def on_folds(
 
 
 def scored(profile: Filter, examples: Sequence[Example], settings: Settings) -> Outcome:
-    trusted = settings.authserv_ids
-    return _outcome(examples, (profile.score(it.message, authserv_ids=trusted) for it in examples))
+    messages = (each.message for each in examples)
+    return _outcome(examples, profile.score_many(messages, authserv_ids=settings.authserv_ids))
 
 
 def _outcome(examples: Sequence[Example], verdicts: Iterable[Verdict]) -> Outcome:

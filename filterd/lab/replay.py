@@ -33,20 +33,23 @@ def scratch(rules: Sequence[Path] = (), caution: str = "normal") -> Iterator[Fil
 
 
 def replay(
-    examples: Iterable[Example],
+    mail: Iterable[Example | Message],
     rules: Sequence[Path] = (),
     caution: str = "normal",
-    *,
     authserv_ids: Collection[str] = (),
-    sent: Iterable[Message] = (),
+    *,
+    only_corrected: bool = False,
 ) -> Iterator[Verdict]:
-    """Each example's verdict from before it was learned. The user wrote the mail in `sent`.
+    """Each example's verdict from before it was learned. A bare message is one that the user wrote.
 
+    With `only_corrected`, a label is the user's word only if the verdict was wrong, as in real use.
     Ask for a verdict's reasons before taking the next one: they come from the model as it then is.
     """
     with scratch(rules, caution) as profile:
-        for message in sent:
-            profile.sent(message)
-        for example in examples:
-            yield profile.score(example.message, authserv_ids=authserv_ids)
-            profile.learn(example.message, example.spam, example.weak)
+        for each in mail:
+            if isinstance(each, Message):
+                profile.sent(each)
+                continue
+            yield (verdict := profile.score(each.message, authserv_ids=authserv_ids))
+            unsaid = only_corrected and (verdict.label == "spam") == each.spam
+            profile.learn(each.message, each.spam, each.weak or unsaid)

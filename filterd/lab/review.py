@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filterd.engine import Filter
-from filterd.errors import FilterdError
 from filterd.lab.examples import from_ledger
 from filterd.learn.features import Features, extract
 from filterd.mail import Message
@@ -58,13 +57,6 @@ def next_batch(profile: Filter, size: int = BATCH, skip: Collection[str] = ()) -
     """From the mail that the doors have scored, less the identities in `skip`."""
     found = profile.decisions.unlabelled(QUICK_POOL + len(skip))
     return Pool(profile, (each for each in found if each.identity() not in skip)).next_batch(size)
-
-
-def answer(profile: Filter, identity: str, spam: bool) -> bool:
-    """Record the user's word on a scored message; nothing is moved. False if it is no news."""
-    if (message := profile.decisions.message(identity)) is None:
-        raise FilterdError("that message is no longer on record")
-    return profile.learn(message, spam, source=SOURCE)
 
 
 def _choose(sketches: Rows, distances: Rows, known: Rows, size: int) -> list[int]:

@@ -64,13 +64,6 @@ class Decisions:
             )
         return [Message.unpack(excerpt) for excerpt in list(found.values())[:limit]]
 
-    def message(self, identity: str) -> Message | None:
-        rows = self.database.read(
-            "SELECT excerpt FROM decisions WHERE profile = ? AND identity = ? LIMIT 1",
-            (self.profile, identity),
-        )
-        return Message.unpack(rows[0][0]) if rows else None
-
     def remove(self, identity: str) -> None:
         self.database.write(
             "DELETE FROM decisions WHERE profile = ? AND identity = ?", (self.profile, identity)
