@@ -59,13 +59,13 @@ def _edit_list(
 
     kind, values = Kind(name), [list_entry(entry) for entry in entries or ()]
     with opened_profile(config, profile) as chosen:
-        if remove and (absent := set(values) - chosen.senders.load()[kind]):
+        if remove and (absent := set(values).difference(chosen.senders.of(kind))):
             raise FilterdError(f"{min(absent)} is not on the {name} list")
         if remove:
             chosen.senders.remove((kind, value) for value in values)
         elif values:
             chosen.senders.put_on(kind, values)
-        listed = sorted(chosen.senders.load()[kind])
+        listed = chosen.senders.of(kind)
     if as_json:
         print(json.dumps(listed))
         return

@@ -80,7 +80,9 @@ def try_rules(
 ) -> Tryout:
     """As in the config, a later rule replaces an earlier one of the same name."""
     rules = RuleSet({rule.name: rule for root in files for rule in read_rules(root)}.values())
-    texts = _clause_texts([*map(read_yaml, shipped_rules()), *files])
+    texts = _clause_texts(files)
+    if any(rule.when and rule.name not in texts for rule in rules.rules):  # it reweighs one of ours
+        texts = _clause_texts(map(read_yaml, shipped_rules())) | texts
     results = {rule: RuleResult(rule, Hits(), []) for rule in rules.rules}
     clause_hits = {}
     for rule, result in results.items():

@@ -56,6 +56,14 @@ class Senders:
             known[kind].add(value)
         return known
 
+    def of(self, kind: Kind) -> list[str]:
+        sql = "SELECT value FROM senders WHERE profile = ? AND kind = ?"
+        return sorted(value for (value,) in self.database.read(sql, (self.profile, kind)))
+
+    def has(self, kind: Kind, value: str) -> bool:
+        sql = "SELECT 1 FROM senders WHERE profile = ? AND kind = ? AND value = ?"
+        return bool(self.database.read(sql, (self.profile, kind, value)))
+
     def _change(self, sql: str, rows: Iterable[tuple[object, ...]]) -> None:
         with self.database.changing(self.profile):
             self.database.write_many(sql, rows)

@@ -51,7 +51,7 @@ def teach(profile: Filter, message: Message, action: str, source: str) -> bool:
     if action in ("allow", "block"):
         if not message.sender.rpartition("@")[0].strip("*"):  # it would pass for a whole domain
             raise FilterdError(f"This message has no sender's address to {action}.")
-        if message.sender in profile.senders.load()[Kind.OWN]:
+        if profile.senders.has(Kind.OWN, message.sender):
             raise FilterdError("That is your own address, which spam often forges.")
         profile.senders.put_on(Kind(action), [list_entry(message.sender)])
     return profile.learn(message, action in ("spam", "block"), source=source)

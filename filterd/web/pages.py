@@ -25,6 +25,7 @@ MAX_FORM = 1 << 20
 MAX_SEARCH = 200  # characters
 MAX_SKIPPED = 100  # in the review queue
 SHOWN_SENDERS = 500  # of each list
+LISTS = (Kind.ALLOW, Kind.BLOCK)
 Form = dict[str, str]
 _BACK = re.compile(r"/(?:decisions|review|message/\w+)?(?:\?[\w%=&+.~-]*)?(?:#\w+)?", re.ASCII)
 
@@ -63,8 +64,7 @@ def _decision(visitor: Visitor, identity: str) -> history.Decision:
 def _message(visitor: Visitor, request: Request) -> Response:
     decision = _decision(visitor, request.path_params["identity"])
     verdict, fate = decision.verdict_now(visitor), corrections.fate(visitor, decision.identity)
-    known = visitor.profile.senders.load()
-    lists = [kind for kind in (Kind.ALLOW, Kind.BLOCK) if verdict.message.sender in known[kind]]
+    lists = [kind for kind in LISTS if visitor.profile.senders.has(kind, verdict.message.sender)]
     about = {"decision": decision, "verdict": verdict, "fate": fate, "lists": lists}
     return render("message", visitor, 200, reasons=reasons(verdict), **about)
 
@@ -121,8 +121,7 @@ def _editor(visitor: Visitor, text: str, base: str, code: int = 200, **news: obj
 
 
 def _senders(visitor: Visitor, problem: str = "", typed: str = "") -> Response:
-    known = visitor.profile.senders.load()
-    lists = {kind.value: sorted(known[kind]) for kind in (Kind.ALLOW, Kind.BLOCK)}
+    lists = {kind.value: visitor.profile.senders.of(kind) for kind in LISTS}
     values = {"lists": lists, "most": SHOWN_SENDERS, "problem": problem, "typed": typed}
     return render("senders", visitor, 422 if problem else 200, **values)
 
@@ -132,7 +131,7 @@ def _edit_senders(visitor: Visitor, form: Form) -> Response:
     if action not in ("allow", "block", "remove") or len(typed) > 320:
         raise HTTPException(400, "The form needs `action`, and a `sender` of up to 320 characters.")
     if action == "remove":
-        senders.remove((kind, typed) for kind in (Kind.ALLOW, Kind.BLOCK))
+        senders.remove((kind, typed) for kind in LISTS)
     else:
         try:
             senders.put_on(Kind(action), [list_entry(typed)])
