@@ -21,7 +21,6 @@ from filterd.engine import Filter
 from filterd.errors import StoreError
 from filterd.mail import parse
 from filterd.smtp import client
-from filterd.store.decisions import Decisions
 from filterd.store.health import reports
 from filterd.verdict import tagged_spam
 
@@ -251,7 +250,7 @@ def test_a_store_that_cannot_be_written_holds_up_no_mail(start, hop, monkeypatch
     def refuse(*_):
         raise StoreError("disk full")
 
-    monkeypatch.setattr(Decisions, "add", refuse)
+    monkeypatch.setattr(recorder, "insert", refuse)
     door, talk = start()
     assert talk.send(mail("spam")).startswith("250")
     until(lambda: "disk full" in str(reports(door.engine.database)))
@@ -259,7 +258,7 @@ def test_a_store_that_cannot_be_written_holds_up_no_mail(start, hop, monkeypatch
 
 
 def test_decisions_do_not_pile_up_behind_a_slow_store(start, monkeypatch):
-    monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 50_000)
+    monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 3000)
     door, talk = start()
     door.engine.profile()
     with door.engine.database.transaction():

@@ -4,12 +4,14 @@ If the store is slow or broken, decisions are dropped, and `status` says so. A k
 the last moment.
 """
 
+import asyncio
 import threading
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
-from filterd.store.database import Database
-from filterd.store.decisions import Decisions
+from filterd.store.database import Database, Row
+from filterd.store.decisions import Decisions, insert
 from filterd.store.health import Health
 from filterd.verdict import Verdict
 
@@ -20,8 +22,7 @@ PRUNE_EVERY = 10_000  # decisions of a profile, so that a flood cannot outrun th
 
 class _Entry(NamedTuple):
     decisions: Decisions
-    verdict: Verdict
-    door: str
+    row: Row
     spam_identity: str
 
 
@@ -40,17 +41,15 @@ class Recorder(threading.Thread):
         self._wake, self._stopping = threading.Event(), threading.Event()
 
     def add(self, decisions: Decisions, verdict: Verdict, door: str) -> None:
-        identity = verdict.message.identity() if verdict.label == "spam" else ""
-        with self._lock:
-            if self._weight > MAX_WAITING_BYTES:
-                self._dropped += 1
-                return
-            self._weight += 20_000 + min(verdict.message.size, 1 << 20)  # with its features
-            if identity:
-                decisions.spam_to_come.add(identity)
-            self._waiting.append(_Entry(decisions, verdict, door, identity))
-            if len(self._waiting) == 1:
-                self._wake.set()
+        """The caller's thread makes the row, since two threads at work slow each other down.
+        On the loop, that waits until the answer is on its way."""
+        if identity := verdict.message.identity() if verdict.label == "spam" else "":
+            decisions.spam_to_come.add(identity)
+        queue = partial(self._queue, decisions, verdict, door, identity)
+        try:
+            asyncio.get_running_loop().call_soon(queue)
+        except RuntimeError:
+            queue()
 
     def report(self, door: str, trouble: str) -> None:
         """A door's line in `status` and the log: what is wrong with it, or "" for nothing."""
@@ -74,6 +73,18 @@ class Recorder(threading.Thread):
 
     def stuck(self) -> bool:
         return not self.is_alive()
+
+    def _queue(self, decisions: Decisions, verdict: Verdict, door: str, spam_identity: str) -> None:
+        row = decisions.row(verdict.message, verdict.label, verdict.score, door)
+        with self._lock:
+            if self._weight > MAX_WAITING_BYTES:
+                self._dropped += 1
+                decisions.spam_to_come.discard(spam_identity)
+                return
+            self._weight += 1000 + len(row[-1])
+            self._waiting.append(_Entry(decisions, row, spam_identity))
+            if len(self._waiting) == 1:
+                self._wake.set()
 
     def _flush(self) -> None:
         with self._lock:
@@ -100,8 +111,8 @@ class Recorder(threading.Thread):
 
     def _write(self, batch: list[_Entry]) -> None:
         with self._database.transaction():
-            for decisions, verdict, door, _ in batch:
-                decisions.add(verdict.message, verdict.label, verdict.score, door)
+            insert(self._database, [entry.row for entry in batch])
+            for decisions, _, _ in batch:
                 self._written[decisions.profile] += 1
                 if self._written[decisions.profile] % PRUNE_EVERY == 0:
                     decisions.prune()

@@ -2,9 +2,10 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 
 from filterd.mail import Message
-from filterd.store.database import Database
+from filterd.store.database import Database, Row
 
 KEEP_DAYS = 30
 MAX_DECISIONS = 100_000  # a profile
@@ -24,14 +25,15 @@ class Decisions:
         self, message: Message, label: str, score: float, door: str, account: str | None = None
     ) -> None:
         """Several in one transaction cost one sync."""
+        insert(self.database, [self.row(message, label, score, door, account)])
+
+    def row(
+        self, message: Message, label: str, score: float, door: str, account: str | None = None
+    ) -> Row:
+        """For `insert`."""
         self._tally[self.profile, label] += 1
         about = (message.sender[:320], message.subject[:200], message.pack())
-        self.database.write(
-            "INSERT INTO decisions"
-            " (profile, identity, door, account, at, label, score, sender, subject, excerpt)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (self.profile, message.identity(), door, account, time.time(), label, score, *about),
-        )
+        return self.profile, message.identity(), door, account, time.time(), label, score, *about
 
     def label(self, identity: str) -> str | None:
         """The last verdict on this message."""
@@ -74,4 +76,16 @@ class Decisions:
             "DELETE FROM decisions WHERE profile = ? AND (at < ? OR at <= (SELECT at FROM decisions"
             " WHERE profile = ? ORDER BY at DESC LIMIT 1 OFFSET ?))",
             (self.profile, time.time() - KEEP_DAYS * 86400, self.profile, MAX_DECISIONS),
+        )
+
+
+def insert(database: Database, rows: Sequence[Row]) -> None:
+    """Many to a statement, since each statement makes the other threads hand over Python's lock."""
+    for at in range(0, len(rows), 90):  # old SQLite takes 999 values
+        some = rows[at : at + 90]
+        database.write(
+            "INSERT INTO decisions"
+            " (profile, identity, door, account, at, label, score, sender, subject, excerpt)"
+            f" VALUES {', '.join(['(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)'] * len(some))}",
+            [value for row in some for value in row],
         )
