@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
+import resource
 import signal
 import threading
 import time
@@ -35,6 +37,7 @@ TIDY_SECONDS = 3600.0
 CHECK_SECONDS = 60.0  # between two looks at the workers, unless a watchdog wants more
 STOP_SECONDS = 5.0  # every move is journalled, so a worker that takes longer can be left behind
 DRAIN_SECONDS = 60.0  # for mail in flight at a door; a sender that is cut off keeps its copy
+M_ARENA_MAX = -8  # from malloc.h
 
 
 class Daemon:
@@ -96,15 +99,17 @@ class Daemon:
         _stop(gone)
         for worker in gone:
             Health(self._engine.database, worker.name).withdraw()
-        for account in accounts:
-            if account not in self._accounts:
-                from filterd.folders.watcher import AccountWatcher
+        if new := [account for account in accounts if account not in self._accounts]:
+            from filterd.folders.watcher import AccountWatcher
 
-                self._accounts[account] = AccountWatcher(account, self._engine, self._dry_run)
-                self._accounts[account].start()
+            made = {each: AccountWatcher(each, self._engine, self._dry_run) for each in new}
+            self._accounts |= made
+            for worker in made.values():  # only now, or the first would hold up making the rest
+                worker.start()
 
 
 def run(path: Path | None, signals: Signals, dry_run: bool = False) -> None:
+    _make_room()
     notifier, config = Notifier(), load(path)
     engine = Engine(config.state, config.rules, config.caution, config.database)
     with engine, lock.exclusive(engine.state):
@@ -123,6 +128,15 @@ def run(path: Path | None, signals: Signals, dry_run: bool = False) -> None:
             notifier.send("STOPPING=1", "STATUS=finishing mail in flight")
         finally:
             daemon.stop()
+
+
+def _make_room() -> None:
+    """For hundreds of accounts, each with a thread and four open files."""
+    with suppress(AttributeError):  # glibc gives threads heaps of their own, and each stays large
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    with suppress(ValueError, OSError):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _supervise(

@@ -6,6 +6,7 @@ import ssl
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 
 from imapclient import SocketTimeout, exceptions
 
@@ -85,10 +86,17 @@ def _connect(account: Account, secret: str) -> Client:
     return client
 
 
+@cache
+def _system_trust() -> ssl.SSLContext:
+    """Shared by all accounts, since the system's certificates take about a megabyte."""
+    return ssl.create_default_context()
+
+
 def _reach(account: Account) -> Client:
     where = f"{account.host}:{account.imap_port}"
     try:
-        context = ssl.create_default_context(cafile=account.ca_file)
+        ca_file = account.ca_file
+        context = ssl.create_default_context(cafile=ca_file) if ca_file else _system_trust()
     except OSError as error:
         raise MailboxError(f"cannot use `ca_file` {account.ca_file}: {error.strerror}") from None
     try:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from filterd.config import Account
 from filterd.engine import Filter
@@ -14,6 +15,7 @@ from filterd.mail.mime import MAX_BYTES
 from filterd.poison import SAMPLE
 from filterd.store.copies import Copies, Copy
 from filterd.store.journal import Journal
+from filterd.turns import Turns
 from filterd.verdict import Verdict, tagged_spam
 
 log = logging.getLogger(__name__)
@@ -23,6 +25,8 @@ FETCH_RETRY_SECONDS = (
     1800.0  # at most; some servers list a message a while before they can hand it over
 )
 WARNING_SECONDS = 86400.0
+FEW = (10, 1 << 20)  # messages and bytes that are read without waiting for other accounts
+BULK = Turns(3, patience=3.0)
 
 
 class Context:
@@ -111,6 +115,12 @@ class Context:
     @property
     def warnings(self) -> list[str]:
         return [text for text, until in self._warnings.values() if until > time.monotonic()]
+
+
+def turn_to_read(copies: Sequence[Copy]) -> AbstractContextManager[object]:
+    """For a block that holds these in memory."""
+    few = len(copies) <= FEW[0] and sum(copy.size for copy in copies) <= FEW[1]
+    return nullcontext() if few else BULK.take()
 
 
 def _batches(copies: Sequence[Copy]) -> Iterator[tuple[str, dict[str, Copy]]]:

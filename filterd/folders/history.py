@@ -60,10 +60,9 @@ def _our_doing(context: Context, message: Message) -> bool:
 
 
 def learn(context: Context) -> Iterator[int]:
-    """Yields how many messages are left, before each chunk and at the end."""
+    """Yields how many messages are left, after each chunk."""
     queue = in_order(context.copies.waiting(*BUDGETS))
     for start in range(0, len(queue), 2 * CHUNK):
-        yield len(queue) - start
         pairs = context.identify(queue[start : start + 2 * CHUNK])
         with context.transaction():
             for copy, message in pairs:
@@ -75,4 +74,4 @@ def learn(context: Context) -> Iterator[int]:
                 copy.todo = None
                 context.copies.save(copy)
         context.profile.refresh()
-    yield 0
+        yield max(len(queue) - start - 2 * CHUNK, 0)

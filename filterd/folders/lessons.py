@@ -4,12 +4,12 @@ import time
 from collections.abc import Sequence
 from math import sqrt
 
-from filterd.folders.context import Context
+from filterd.folders.context import Context, turn_to_read
 from filterd.folders.meaning import describe, may_be_junked
 from filterd.folders.model import Role
 from filterd.folders.pairing import LESSONS
 from filterd.mail import Message
-from filterd.store.copies import Copies, Todo
+from filterd.store.copies import Copies, Copy, Todo
 from filterd.store.journal import Journal, Reason, State
 from filterd.store.ledger import Ledger
 from filterd.training import CHUNK
@@ -30,7 +30,13 @@ def teach(context: Context) -> bool:
     if not waiting:
         return False
     waiting.sort(key=lambda copy: (copy.todo == Todo.WEAK_HAM, copy.id))
-    pairs, dragged, said = context.identify(waiting[:CHUNK]), [], []
+    with turn_to_read(waiting[:CHUNK]):
+        _teach(context, waiting[:CHUNK])
+    return True
+
+
+def _teach(context: Context, copies: Sequence[Copy]) -> None:
+    pairs, dragged, said = context.identify(copies), [], []
     with context.transaction():
         for copy, message in pairs:
             todo, copy.todo = copy.todo, None
@@ -52,7 +58,6 @@ def teach(context: Context) -> bool:
         context.info(line)
     if dragged:
         _send_look_alikes(context, dragged)
-    return True
 
 
 def call_back(journal: Journal, copies: Copies, ledger: Ledger, cause: str) -> None:

@@ -11,11 +11,12 @@ from collections.abc import Callable, Collection
 from filterd.config import Account
 from filterd.engine import Filter
 from filterd.folders import arrivals, history, lessons, pairing
-from filterd.folders.context import Context
+from filterd.folders.context import BULK, Context, turn_to_read
 from filterd.folders.meaning import PAIR_SECONDS
 from filterd.folders.model import Mailbox, Role
 from filterd.folders.mover import EVERY_REASON, Mover
 from filterd.folders.survey import Survey
+from filterd.turns import Turns
 
 EVERYWHERE_SECONDS = 60.0  # between looks at the quiet folders; a drag brings one on at once
 DISTRUST_SECONDS = 900.0
@@ -24,6 +25,8 @@ OUTAGE_SECONDS = 86400.0  # for half a move, while what may be the other half ca
 MAX_STEP = 60.0  # the most that the account's clock advances at once
 SLICE_SECONDS = 1.0  # of backlog between two looks, at least
 HEAD_START_SECONDS = 30.0  # the first start learns this long before new mail is scored
+TURN_SECONDS = 3.0  # that it waits for other accounts, between two looks for new mail
+_STARTING = Turns(8, patience=1.0)  # a start lists every folder
 
 
 class Reconciler:
@@ -50,6 +53,11 @@ class Reconciler:
 
     def connected(self) -> None:
         """Call this each time that the mailbox has been opened."""
+        with _STARTING.take():
+            self._take_stock()
+        self._learn_history(HEAD_START_SECONDS)
+
+    def _take_stock(self) -> None:
         context = self.context
         if context.copies.started(context.account.origin) is None:
             self._progress(0, 0)
@@ -62,7 +70,6 @@ class Reconciler:
         self._mover.reconnected()
         self._look(time.monotonic())
         self._everywhere_at = 0.0
-        self._learn_history(HEAD_START_SECONDS)
 
     def cycle(self) -> bool:
         """Whether it did something, so that the next cycle should follow at once."""
@@ -78,9 +85,10 @@ class Reconciler:
         deadline = time.monotonic() + max(SLICE_SECONDS, 5 * (time.monotonic() - began))
         queue, junked = arrivals.queue(context), False
         while queue and time.monotonic() < deadline:
-            junked |= arrivals.read(context, queue[: arrivals.CHUNK], self._just_junked or junked)
-            self._untidied += len(queue[: arrivals.CHUNK])
-            del queue[: arrivals.CHUNK]
+            chunk, queue = queue[: arrivals.CHUNK], queue[arrivals.CHUNK :]
+            with turn_to_read(chunk):
+                junked |= arrivals.read(context, chunk, self._just_junked or junked)
+            self._untidied += len(chunk)
             busy = self._unpaired = True
         self._just_junked = junked
         if junked:  # a server rule may have filed a copy of it elsewhere
@@ -134,10 +142,18 @@ class Reconciler:
 
     def _learn_history(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        for left in history.learn(self.context):
-            self._history_size = max(self._history_size, left)
-            if self._history_size:
-                self._progress(self._history_size - left, self._history_size)
-            if left and time.monotonic() > deadline:
+        while left := self.context.copies.count_waiting(*history.BUDGETS):
+            self._report_history(left)
+            if time.monotonic() > deadline:
                 return
+            with BULK.take(TURN_SECONDS) as ours:
+                pause_at = time.monotonic() + SLICE_SECONDS
+                for left in history.learn(self.context) if ours else ():
+                    self._report_history(left)
+                    if time.monotonic() > pause_at:
+                        break
         self.learning, self._history_size = False, 0
+
+    def _report_history(self, left: int) -> None:
+        self._history_size = max(self._history_size, left)
+        self._progress(self._history_size - left, self._history_size)

@@ -179,9 +179,11 @@ class Copies:
         return self._select(where, copy.arrived, *sizes, copy.id)
 
     def waiting(self, *todos: Todo) -> list[Copy]:
-        marks = ", ".join("?" * len(todos))
-        where = f"todo IN ({marks}) AND key IS NOT NULL AND retry_at <= ?"
-        return self._select(where, *todos, time.time())
+        return self._select(_waiting(todos), *todos, time.time())
+
+    def count_waiting(self, *todos: Todo) -> int:
+        sql = f"SELECT count(*) FROM copies WHERE account = ? AND {_waiting(todos)}"
+        return int(self.database.read(sql, (self.account, *todos, time.time()))[0][0])
 
     def came(self) -> list[Copy]:
         """Those whose coming has not been matched with a going."""
@@ -219,3 +221,7 @@ class Copies:
     def _select(self, where: str, *values: object) -> list[Copy]:
         sql = f"SELECT {', '.join(_NAMES)} FROM copies WHERE account = ? AND {where}"
         return [Copy(*row) for row in self.database.read(sql, (self.account, *values))]
+
+
+def _waiting(todos: tuple[Todo, ...]) -> str:
+    return f"todo IN ({', '.join('?' * len(todos))}) AND key IS NOT NULL AND retry_at <= ?"
