@@ -1,5 +1,7 @@
 """The IMAP back end against Dovecot, made to imitate other servers and their faults."""
 
+import random
+import re
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
@@ -9,12 +11,16 @@ from imapclient import IMAPClient
 from mailboxes import ImapUser, mail
 from rig import Rig
 
-from filterd.folders import imap
+from filterd.folders import imap, marks
 from filterd.folders.connect import connect
 from filterd.folders.model import LimitError, LoginError, MailboxError, Role
 
 pytestmark = pytest.mark.parametrize("user", ["imap"], indirect=True)
 DAY = 86400
+
+
+def asks_for_first(command):
+    return re.match(r"UID FETCH 1\b", command)
 
 
 @pytest.mark.parametrize("hidden", [("QRESYNC",), ("MOVE",), ("MOVE", "UIDPLUS", "CONDSTORE")])
@@ -73,7 +79,7 @@ def test_a_message_that_the_server_will_not_serve_stops_nothing(rig, user, wire)
 
     def answer(command):
         if "BODY.PEEK" in command and wire.sent("EXAMINE")[-1].endswith('"INBOX"'):
-            return "NO [SERVERBUG] No" if "1" in command.split()[2].split(",") else None
+            return "NO [SERVERBUG] No" if asks_for_first(command) else None
         return None
 
     wire.answer = answer
@@ -106,6 +112,73 @@ def test_mail_below_the_tracked_window(rig, user, monkeypatch):
     user.drag(old[0], "Archive", "Junk")
     rig.settle(after=60)
     assert [rig.label(raw) for raw in old[:3]] == ["spam", None, None]
+
+
+@pytest.fixture(params=["QRESYNC", "CONDSTORE"], ids=["condstore", "plain"])
+def deep(request, rig, user, wire, monkeypatch):
+    """Twelve messages, which count as a large Inbox."""
+    monkeypatch.setattr(marks, "DEPTHS", (2, 6))
+    wire.hide(request.param)
+    for raw in (mails := [mail("ham") for _ in range(12)]):
+        user.put("INBOX", raw, age=DAY)
+    rig.start(**wire.keys).settle(after=60)
+    return mails
+
+
+def test_new_mail_in_a_large_folder_lists_only_the_newest(rig, user, wire, deep):
+    wire.commands.clear()
+    user.deliver(mail("ham"))
+    rig.settle()
+    assert wire.sent(".*UNDELETED") == ["UID SEARCH UID 11:* UNDELETED"]
+
+
+@pytest.mark.parametrize("how", ["move", "copy", "append"])
+def test_a_drag_from_any_depth_of_a_large_folder_teaches(rig, user, deep, how):
+    for place in (11, 8, 0, 4):
+        user.drag(deep[place], "INBOX", "Junk", how)
+        user.deliver(mail("ham"))  # so that the count stays the same
+        rig.settle()
+        assert rig.label(deep[place]) == "spam"
+
+
+def test_no_change_in_a_large_folder_is_missed(rig, user, deep):
+    dice = random.Random(1)
+    for _ in range(25):
+        for _ in range(dice.randint(1, 3)):
+            user.put("INBOX", mail("ham"))
+            uid, flag = dice.choice(user.find("INBOX")), dice.choice("SFTX")
+            user.expunge("INBOX", uid) if flag == "X" else user.add_flag("INBOX", uid, flag)
+        rig.settle()
+        assert set(map(int, rig.reconciler.context.copies.flags("INBOX"))) == {*user.find("INBOX")}
+    rig.settle(after=1800)
+    assert rig.reconciler.context.copies.flags("INBOX") == rig.mailbox.listing("INBOX", None).flags
+
+
+def test_a_server_that_refuses_the_short_cut_is_listed_whole(rig, user, wire, deep):
+    wire.answer = lambda command: "BAD What?" if re.match(r"UID SEARCH \d", command) else None
+    user.drag(deep[0], "INBOX", "Junk")
+    rig.settle()
+    assert (rig.label(deep[0]), rig.warnings) == ("spam", "")
+
+
+def test_a_fetch_that_is_left_unfinished_spoils_no_other(rig, user):
+    for folder in ("INBOX", "Lists") * 3:
+        user.put(folder, mail(folder))
+    keys = ["1", "2", "3"]
+    next(unfinished := rig.start().mailbox.fetch("INBOX", keys))
+    assert [b"[Lists]" in raw for _, raw in rig.mailbox.fetch("Lists", keys)] == [True] * 3
+    assert not list(unfinished)
+
+
+def test_items_in_separate_responses_and_news_of_flags_between(rig, user, wire):
+    rig.start(**wire.keys)
+    apart = rb"\1\2)\r\n\1FLAGS ())\r\n\1\3"
+    shape = re.compile(rb'(\* \d+ FETCH \(UID \d+ )(INTERNALDATE ".*") (RFC822.SIZE)')
+    wire.rewrite = lambda line: shape.sub(apart, line)
+    user.put("INBOX", old := mail("spam"), age=30 * DAY)
+    user.deliver(new := mail("spam"))
+    rig.settle()
+    assert (user.where(old), user.where(new)) == (["INBOX"], ["Junk"])
 
 
 def test_keys_are_not_used_after_a_renumbering(rig, user, wire):
@@ -251,7 +324,7 @@ def test_one_connection_is_enough_and_none_to_spare_is_no_wrong_password(rig, us
 def test_a_message_on_which_the_server_hangs_up_stops_nothing(rig, user, wire, item):
     def answer(command):
         inbox = item in command and wire.sent("EXAMINE")[-1].endswith('"INBOX"')
-        return "drop" if inbox and "1" in command.split()[2].split(",") else None
+        return "drop" if inbox and asks_for_first(command) else None
 
     rig.start(**wire.keys)
     wire.answer = answer

@@ -1,13 +1,21 @@
-"""imapclient, mended in two places where a server that keeps to the protocol would break it."""
+"""imapclient, mended where a server that keeps to the protocol would break it, and with a FETCH
+that hands over each message as it comes."""
 
+import imaplib
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from imapclient import IMAPClient, exceptions
+from imapclient.response_parser import parse_fetch_response
+
+imaplib._MAXLINE = 64 << 20  # type: ignore[attr-defined]  # its own is 140,000 UIDs from a SEARCH
 
 # A name may come without quotes even if it holds a lone "[", on which the library's lexer fails.
 _IN_LIST = re.compile(rb'^(\([^)]*\) (?:NIL|"\\?.") )([^"{][^"]*)$')
 _IN_STATUS = re.compile(rb'^()([^"{ ][^" ]*)(?= \()')
+_UNASKED = {b"SEQ", b"FLAGS", b"MODSEQ"}  # a server may report a change of flags at any time
 
 
 def _quoted(pattern: re.Pattern[bytes], lines: list[Any]) -> list[Any]:
@@ -18,6 +26,32 @@ class Client(IMAPClient):  # type: ignore[misc]
     def __init__(self, *arguments: Any, **keys: Any) -> None:
         super().__init__(*arguments, **keys)
         self._imap.debug = 0  # or every message is formatted for a debug log
+        self._streaming: bytes | None = None  # the tag of a FETCH that has not ended
+
+    def fetch_each(self, uids: str, items: list[str]) -> Iterator[tuple[int, dict[bytes, Any]]]:
+        """The server works ahead meanwhile. Call `end_fetch` before any other command."""
+        imap = self._imap
+        imap.untagged_responses.pop("FETCH", None)
+        tag = self._streaming = imap._command("UID", "FETCH", uids, f"({' '.join(items)})")
+        partial: dict[int, dict[bytes, Any]] = defaultdict(dict)
+        while self._streaming == tag and not imap.tagged_commands[tag]:
+            imap._check_bye()
+            imap._get_response()
+            lines = imap.untagged_responses.pop("FETCH", [None])
+            for uid, found in parse_fetch_response(lines, normalise_times=False).items():
+                for name in found.keys() - _UNASKED:
+                    partial[uid][name] = found[name]
+                if sum(map(bool, partial.get(uid, {}).values())) >= len(items):
+                    yield uid, partial.pop(uid)
+        if self._streaming == tag:
+            self._streaming = None
+            self._checkok("fetch", *imap._command_complete("FETCH", tag))
+            yield from partial.items()  # only now, since a server that fails may send empty items
+
+    def end_fetch(self) -> None:
+        tag, self._streaming = self._streaming, None
+        if tag:
+            self._imap._get_tagged_response(tag)
 
     def start_idling(self) -> bool:
         """Whether the server had news first. The library's `idle` takes that for an error."""

@@ -82,7 +82,6 @@ def _connect(account: Account, secret: str) -> Client:
         with suppress(OSError):
             client.shutdown()
         raise
-    client.normalise_times = False
     return client
 
 

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from filterd.config import Account
@@ -20,10 +20,7 @@ from filterd.verdict import Verdict, tagged_spam
 
 log = logging.getLogger(__name__)
 
-FETCH_BYTES = 4 << 20  # asked for at once
-FETCH_RETRY_SECONDS = (
-    1800.0  # at most; some servers list a message a while before they can hand it over
-)
+FETCH_RETRY_SECONDS = 1800.0  # at most; some servers list a message before they can hand it over
 WARNING_SECONDS = 86400.0
 FEW = (10, 1 << 20)  # messages and bytes that are read without waiting for other accounts
 BULK = Turns(3, patience=3.0)
@@ -47,8 +44,8 @@ class Context:
         """The best folder that has this role."""
         return next((name for name, its in self.roles.items() if its == role), None)
 
-    def score(self, message: Message) -> Verdict:
-        return self.profile.score(message, authserv_ids=self.account.authserv_id)
+    def score(self, messages: Iterable[Message]) -> Iterator[Verdict]:
+        return self.profile.score_many(messages, authserv_ids=self.account.authserv_id)
 
     def teach(self, message: Message, spam: bool, weak: bool, source: str) -> bool:
         """Only writes the ledger, so it can share a transaction with the folder state."""
@@ -66,7 +63,10 @@ class Context:
 
     def messages(self, copies: Sequence[Copy]) -> Iterator[tuple[Copy, Message]]:
         """Folder by folder. A copy that cannot be had is passed over."""
-        for folder, batch in _batches(copies):
+        by_folder: dict[str, dict[str, Copy]] = defaultdict(dict)
+        for copy in copies:
+            by_folder[copy.folder][str(copy.key)] = copy
+        for folder, batch in by_folder.items():
             for key, raw in self.mailbox.fetch(folder, list(batch)):
                 copy = batch[key]
                 try:
@@ -121,19 +121,3 @@ def turn_to_read(copies: Sequence[Copy]) -> AbstractContextManager[object]:
     """For a block that holds these in memory."""
     few = len(copies) <= FEW[0] and sum(copy.size for copy in copies) <= FEW[1]
     return nullcontext() if few else BULK.take()
-
-
-def _batches(copies: Sequence[Copy]) -> Iterator[tuple[str, dict[str, Copy]]]:
-    by_folder: dict[str, list[Copy]] = defaultdict(list)
-    for copy in copies:
-        by_folder[copy.folder].append(copy)
-    for folder, its in by_folder.items():
-        batch: dict[str, Copy] = {}
-        size = 0
-        for copy in its:
-            if batch and size + copy.size > FETCH_BYTES:
-                yield folder, batch
-                batch, size = {}, 0
-            batch[str(copy.key)] = copy
-            size += copy.size
-        yield folder, batch

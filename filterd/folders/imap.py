@@ -1,13 +1,13 @@
 """The IMAP back end. It reads with EXAMINE and BODY.PEEK, and never sends EXPUNGE or CLOSE.
 
-Only the newest TRACKED messages of a folder, and all that come later, are followed, so the cost
-does not depend on the size of the mailbox. IDLE is a hint to look sooner and nothing more.
+Only the newest TRACKED messages of a folder, and all that come later, are followed, and a look
+lists only the part that may have changed. IDLE is a hint to look sooner and nothing more.
 """
 
 import selectors
 import socket
 import time
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -15,18 +15,42 @@ from imapclient import exceptions
 
 from filterd.config import Account
 from filterd.folders.connect import check_limit, connect
-from filterd.folders.model import SEEN, VALUED, Details, Folder, MailboxError, RefusedError, Window
+from filterd.folders.marks import advance, uids_of
+from filterd.folders.model import (
+    SEEN,
+    VALUED,
+    Details,
+    Folder,
+    Listing,
+    MailboxError,
+    Mark,
+    RefusedError,
+    Window,
+)
 from filterd.folders.roles import INBOX
 from filterd.mail.mime import MAX_BYTES
 
 TRACKED = 5000
 MAX_PAUSE = 3600
-UIDS_AT_ONCE = 80  # keeps a command under the 1000 bytes that old servers allow
+NUMBERS_AT_ONCE = 80  # keeps a command under the 1000 bytes that old servers allow
+FETCHED_AT_ONCE, MOVED_AT_ONCE = 500, 80
 
 
-def _chunks(keys: Sequence[str]) -> Iterator[list[int]]:
-    for start in range(0, len(keys), UIDS_AT_ONCE):
-        yield [int(key) for key in keys[start : start + UIDS_AT_ONCE]]
+def _batches(uids: Iterable[int], most: int) -> Iterator[set[int]]:
+    batch, edges = set[int](), 0
+    for uid in sorted(uids):
+        edges += uid - 2 not in batch or uid - 1 not in batch
+        if edges > NUMBERS_AT_ONCE or len(batch) == most:
+            yield batch
+            batch, edges = set(), 1
+        batch.add(uid)
+    if batch:
+        yield batch
+
+
+def _ranges(uids: set[int]) -> str:
+    firsts, lasts = (sorted(uid for uid in uids if uid + step not in uids) for step in (-1, 1))
+    return ",".join(f"{a}:{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
 
 
 class Imap:
@@ -98,25 +122,26 @@ class Imap:
         keys = (b"EXISTS", b"UIDNEXT", b"UIDVALIDITY", b"HIGHESTMODSEQ")
         return stamps | {INBOX: tuple(facts.get(key) for key in keys)}
 
-    def listing(self, name: str, window: Window | None) -> tuple[Window, dict[str, int]]:
+    def listing(self, name: str, window: Window | None, mark: Mark | None = None) -> Listing:
         with self._talking():
             facts = self._select(name)
-            epoch, exists = str(facts.get(b"UIDVALIDITY")), facts.get(b"EXISTS", 0)
-            if window is None or window.epoch != epoch:
-                edge = self._client.search([str(exists - TRACKED + 1)]) if exists > TRACKED else []
-                window = Window(epoch, min(edge, default=1))
-            self._epochs[name] = epoch
+            self._epochs[name], exists = self._epoch, facts.get(b"EXISTS", 0)
+            if window is None or window.epoch != self._epoch:
+                edge = uids_of(self._client, [exists - TRACKED + 1] * (exists > TRACKED))
+                window, mark = Window(self._epoch, min(edge.values(), default=1)), None
             if not exists:
-                return window, {}
+                return Listing(window, {})
+            start, mark = advance(self._client, facts, window.floor, mark)
             present, seen, valued = (
-                set(self._client.search(["UID", f"{window.floor}:*", *criteria]))
+                set(self._client.search(["UID", f"{start}:*", *criteria]))
                 for criteria in (["UNDELETED"], ["SEEN"], ["OR", "ANSWERED", "FLAGGED"])
             )
-        return window, {
+        flags = {
             str(uid): SEEN * (uid in seen) | VALUED * (uid in valued)
             for uid in sorted(present)
-            if uid >= window.floor  # n:* always includes the last message
+            if uid >= start  # n:* always includes the last message
         }
+        return Listing(window, flags, start if start > window.floor else 0, mark)
 
     def details(self, name: str, keys: Sequence[str]) -> dict[str, Details]:
         return {
@@ -134,7 +159,7 @@ class Imap:
     def move(self, name: str, keys: Sequence[str], target: str) -> None:
         with self._talking():
             self._use(name, writable=True)
-            for uids in _chunks(keys):
+            for uids in map(_ranges, _batches(map(int, keys), MOVED_AT_ONCE)):
                 if self._client.has_capability("MOVE"):
                     self._client.move(uids, target)
                 else:
@@ -144,7 +169,7 @@ class Imap:
     def remove_original(self, name: str, key: str) -> None:
         with self._talking():
             self._use(name, writable=True)
-            self._remove([int(key)])
+            self._remove(key)
 
     def create_junk(self) -> str:
         name = f"{self._prefix}Junk"
@@ -176,7 +201,7 @@ class Imap:
             if self._bell:
                 self._bell[1].send(b"!")
 
-    def _remove(self, uids: list[int]) -> None:
+    def _remove(self, uids: str) -> None:
         """Without UIDPLUS they stay flagged: EXPUNGE would destroy the user's deleted mail too."""
         self._client.add_flags(uids, [rb"\Deleted"], silent=True)
         if self._client.has_capability("UIDPLUS"):
@@ -186,27 +211,31 @@ class Imap:
         """A message that the server cannot serve fails its whole batch, or even ends the
         connection. So then each is asked for alone, and one that fails again is passed over."""
         suspects = self._suspects.setdefault((name, items[0]), {})
-        now, alone = time.monotonic(), [key for key in keys if int(key) in suspects]
-        batches = list(_chunks([key for key in keys if int(key) not in suspects]))
-        batches += [[int(key)] for key in alone if suspects[int(key)][1] <= now]
-        for uids in batches:
+        now, wanted = time.monotonic(), set(map(int, keys))
+        batches = list(_batches(wanted - suspects.keys(), FETCHED_AT_ONCE))
+        batches += [{uid} for uid in sorted(wanted & suspects.keys()) if suspects[uid][1] <= now]
+        for missing in batches:
+            alone = len(missing) == 1
             try:
                 with self._talking():
                     self._use(name)
-                    found = self._client.fetch(uids, items)
+                    for uid, found in self._client.fetch_each(_ranges(missing), items):
+                        if uid in missing:
+                            missing.remove(uid)
+                            suspects.pop(uid, None)
+                            yield str(uid), found
             except RefusedError:
                 if not self._selected:
                     return
-                batches += [[uid] for uid in uids if len(uids) > 1]
+                batches += [{uid} for uid in sorted(missing) if not alone]
             except MailboxError as error:
-                for uid in uids if type(error) is MailboxError else ():
+                for uid in missing if type(error) is MailboxError else ():
                     pause = min(4 * suspects[uid][0] + 4, MAX_PAUSE) if uid in suspects else 0
                     suspects[uid] = (pause, time.monotonic() + pause)
                 raise
             else:
-                for uid in uids:
+                for uid in missing:  # they have gone
                     suspects.pop(uid, None)
-                yield from ((str(uid), its) for uid, its in found.items())
 
     def _select(self, name: str, writable: bool = False) -> dict[bytes, Any]:
         self._selected = None
@@ -228,6 +257,8 @@ class Imap:
     @contextmanager
     def _talking(self) -> Iterator[None]:
         try:
+            if self._client:
+                self._client.end_fetch()
             yield
         except exceptions.IMAPClientReadOnlyError as error:  # imaplib counts this as an abort
             raise RefusedError(str(error)) from None

@@ -89,7 +89,7 @@ def _send_look_alikes(context: Context, dragged: Sequence[Message]) -> None:
     leaders = {message.identity(): (message.sender, _runs(message)) for message in dragged}
     room = dict.fromkeys(leaders, MAX_FOLLOWERS)
     for copy, message in context.messages(candidates):
-        verdict = context.score(message)
+        (verdict,) = context.score([message])
         if verdict.label != "spam" or context.profile.ledger.rescued(str(copy.identity)):
             continue
         mine = _runs(message)

@@ -12,7 +12,17 @@ from typing import TypeVar
 from imapclient import imap_utf7
 
 from filterd.files import sync_folder
-from filterd.folders.model import SEEN, VALUED, Details, Folder, MailboxError, RefusedError, Window
+from filterd.folders.model import (
+    SEEN,
+    VALUED,
+    Details,
+    Folder,
+    Listing,
+    MailboxError,
+    Mark,
+    RefusedError,
+    Window,
+)
 from filterd.folders.roles import INBOX
 from filterd.mail.mime import MAX_BYTES
 from filterd.watching import Watch
@@ -78,13 +88,13 @@ class Maildir:
             stamps[name] = object() if abs(time.time_ns() - max(times)) < STEADY_NS else times
         return stamps
 
-    def listing(self, name: str, window: Window | None) -> tuple[Window, dict[str, int]]:
+    def listing(self, name: str, window: Window | None, mark: Mark | None = None) -> Listing:
         listing = {}
         for key, file in self._files(name).items():
             flags = _flags(file)
             if "T" not in flags:
                 listing[key] = SEEN * ("S" in flags) | VALUED * ("R" in flags or "F" in flags)
-        return Window("", 0), listing
+        return Listing(Window("", 0), listing)
 
     def details(self, name: str, keys: Sequence[str]) -> dict[str, Details]:
         found = self._each(name, keys, os.stat)

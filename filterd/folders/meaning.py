@@ -1,6 +1,5 @@
 """What a move means, and the other judgements that need no mailbox and no store."""
 
-import re
 from collections.abc import Iterable
 from zlib import crc32
 
@@ -14,7 +13,7 @@ KEPT = 2 * DAY
 PAIR_SECONDS = 300.0  # a client may upload for minutes before it deletes the originals
 FILING = (Role.ARCHIVE, Role.FILED, Role.ALL)
 KEEPING = (Role.INBOX, Role.ARCHIVE, Role.FILED)
-_NOT_ALNUM = re.compile(r"[^0-9A-Za-z]+")
+_NOT_ALNUM = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
 
 
 def lesson_of(origin: str, destination: str) -> Todo | None:
@@ -47,8 +46,8 @@ def may_be_junked(copy: Copy, now: float) -> bool:
 
 
 def receipts(message: Message) -> str:
-    lines = message.headers.get("received", "").split("\n", 4)[:4]
-    return " ".join(f"{crc32(_NOT_ALNUM.sub('', line).encode()):x}" for line in lines if line)
+    lines = message.headers.get("received", "").encode().split(b"\n", 4)[:4]
+    return " ".join(f"{crc32(line.translate(None, _NOT_ALNUM)):x}" for line in lines if line)
 
 
 def delivered_anew(copy: Copy, others: Iterable[Copy]) -> bool:

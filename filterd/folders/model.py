@@ -59,6 +59,26 @@ class Window(NamedTuple):
     floor: int
 
 
+class Mark(NamedTuple):
+    """What an IMAP folder was like, by which to tell later how much of it is unchanged."""
+
+    uids: dict[int, int]
+    """Of a few messages, by their number."""
+    modseq: int | None
+    deleted: frozenset[int]
+    whole_at: float
+    """When it was last listed whole."""
+
+
+class Listing(NamedTuple):
+    window: Window
+    flags: dict[str, int]
+    """Of each message in the window, by key."""
+    start: int = 0
+    """If not 0, the keys below this number are left out, since they are as at the mark given."""
+    mark: Mark | None = None
+
+
 class Details(NamedTuple):
     arrived: float
     size: int
@@ -75,14 +95,14 @@ class Mailbox(Protocol):
     def stamps(self, names: Sequence[str]) -> Mapping[str, Hashable]:
         """For each folder, a cheap value that changes with its content. Left out if unreadable."""
 
-    def listing(self, name: str, window: Window | None) -> tuple[Window, dict[str, int]]:
-        """The key and flags of each message in the window, which is chosen anew if it is void."""
+    def listing(self, name: str, window: Window | None, mark: Mark | None = None) -> Listing:
+        """The window is chosen anew if it is void."""
 
     def details(self, name: str, keys: Sequence[str]) -> dict[str, Details]:
         """Here and in `fetch`, a message that has gone meanwhile is left out."""
 
     def fetch(self, name: str, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-        """The first `mime.MAX_BYTES` of each."""
+        """The first `mime.MAX_BYTES` of each. Any other call ends it early."""
 
     def move(self, name: str, keys: Sequence[str], target: str) -> None: ...
 

@@ -118,9 +118,8 @@ class Mover:
         if move.at >= since or move.reason not in self._allowed:
             return True
         # After a dry run, say, the user may have mended a rule or allowed the sender.
-        return any(
-            context.score(message).label == "spam" for _, message in context.messages([copy])
-        )
+        messages = [message for _, message in context.messages([copy])]
+        return any(verdict.label == "spam" for verdict in context.score(messages))
 
     def _exact_copy(self, copy: Copy, move: Move, claimed: set[int]) -> Copy | None:
         """One that has come to the target, and that no other move accounts for."""

@@ -7,10 +7,10 @@ in either order, up to PAIR_SECONDS apart on the account's clock.
 import time
 from contextlib import nullcontext
 
-from filterd.folders.arrivals import unread_twins
 from filterd.folders.context import Context
 from filterd.folders.meaning import FILING, keep_at, lesson_of
 from filterd.folders.model import Role
+from filterd.folders.origin import unread_twins
 from filterd.folders.roles import INBOX
 from filterd.store.copies import Copy, Todo
 from filterd.store.journal import State

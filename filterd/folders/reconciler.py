@@ -23,7 +23,7 @@ DISTRUST_SECONDS = 900.0
 TIDY_EVERY = 5000  # messages, so that a flood cannot outrun the daemon's hourly tidying
 OUTAGE_SECONDS = 86400.0  # for half a move, while what may be the other half cannot be read
 MAX_STEP = 60.0  # the most that the account's clock advances at once
-SLICE_SECONDS = 1.0  # of backlog between two looks, at least
+SLICE_SECONDS = 1.5  # of backlog between two looks, at least
 HEAD_START_SECONDS = 30.0  # the first start learns this long before new mail is scored
 TURN_SECONDS = 3.0  # that it waits for other accounts, between two looks for new mail
 _STARTING = Turns(8, patience=1.0)  # a start lists every folder

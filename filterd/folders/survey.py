@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterable
 from filterd.folders import history, roles
 from filterd.folders.context import Context
 from filterd.folders.meaning import keep_at
-from filterd.folders.model import RefusedError, Role, Window
+from filterd.folders.model import Mark, RefusedError, Role, Window
 from filterd.store.copies import Copy, Todo
 
 HOT = (Role.JUNK, Role.INBOX)  # one end of every move that matters within seconds
@@ -16,6 +16,7 @@ class Survey:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._stamps: dict[str, Hashable] = {}
+        self._marks: dict[str, Mark | None] = {}  # each stays only once its listing is stored
         self.changed = self._folder_vanished = False
         self.departed: set[int] = set()
         """The ids of the copies that were seen to leave since `begin`."""
@@ -33,7 +34,7 @@ class Survey:
         windows, existing = {}, []
         for name in context.roles:
             try:
-                windows[name], flags = context.mailbox.listing(name, None)
+                windows[name], flags, *_ = context.mailbox.listing(name, None)
                 existing += self._new_copies(name, flags, flags)
             except RefusedError:
                 if context.roles[name] in HOT:
@@ -87,11 +88,16 @@ class Survey:
     def _compare(self, name: str) -> bool:
         """Whether the whole of the folder could be noted."""
         context, copies, role = self._context, self._context.copies, self._context.roles[name]
-        stored = copies.folders().get(name)
-        window, now = context.mailbox.listing(name, Window(*stored[1:]) if stored else None)
+        stored, mark = copies.folders().get(name), self._marks.pop(name, None)
+        window, now, start, mark = context.mailbox.listing(
+            name,
+            Window(*stored[1:]) if stored else None,
+            mark if stored and stored[0] == role else None,
+        )
         void = stored is not None and stored != (role, *window)
-        before = {} if void else copies.flags(name)
+        before = {} if void else copies.flags(name, start)
         if stored and not void and before == now:
+            self._marks[name] = mark
             return True
         keys = [key for key in now if key not in before]
         new = self._new_copies(name, keys, now)
@@ -113,16 +119,17 @@ class Survey:
             copies.add(new)
             copies.set_clock(context.clock)
         self.changed = self.changed or bool(new) or not before.items() <= now.items()
+        self._marks[name] = mark if len(new) == len(keys) else None
         return len(new) == len(keys)
 
     def _note_change(self, copy: Copy, flags: int | None) -> None:
         if flags is None:
-            copy.key, copy.tick, copy.since = None, self._context.clock, time.time()
+            self._context.copies.leave(copy, self._context.clock)
             self.departed.add(copy.id)
         else:
             before, copy.flags = copy.flags, flags
             copy.keep_at = keep_at(copy, before, time.time())
-        self._context.copies.save(copy)
+            self._context.copies.save(copy)
 
     def _new_copies(self, name: str, keys: Iterable[str], flags: dict[str, int]) -> list[Copy]:
         role, now = self._context.roles[name], time.time()

@@ -91,5 +91,5 @@ def _follow_daemon(context: Context) -> None:
     present = {folder.name for folder in context.mailbox.folders()}
     for name, (role, epoch, floor) in context.copies.folders().items():
         window = Window(epoch, floor)
-        if name in present and context.mailbox.listing(name, window)[0] == window:
+        if name in present and context.mailbox.listing(name, window).window == window:
             context.roles[name] = Role(role)

@@ -54,7 +54,11 @@ class Copy:
 
 
 _NAMES = [each.name for each in fields(Copy)]
-_values = attrgetter(*_NAMES[1:])
+_COLUMNS, _values = ", ".join(_NAMES), attrgetter(*_NAMES[1:])
+# Setting a column rewrites its indexes, even if the value is the same.
+_CHANGING = [it for it in _NAMES if it not in ("id", "folder", "key", "arrived", "size", "since")]
+_SAVE = f"UPDATE copies SET {' = ?, '.join(_CHANGING)} = ? WHERE id = ?"
+_changing = attrgetter(*_CHANGING)
 
 
 class Copies:
@@ -120,9 +124,18 @@ class Copies:
                 (time.time(), *values),
             )
 
-    def flags(self, folder: str) -> dict[str, int]:
-        sql = "SELECT key, flags FROM copies WHERE account = ? AND folder = ? AND key IS NOT NULL"
-        return dict(self.database.read(sql, (self.account, folder)))
+    def flags(self, folder: str, start: int = 0) -> dict[str, int]:
+        """By key. With `start`, of only those whose key is that number or a higher one."""
+        sql = "SELECT key, flags FROM copies WHERE account = ? AND folder = ? AND"
+        if not start:
+            return dict(self.database.read(f"{sql} key IS NOT NULL", (self.account, folder)))
+        sql, digits = f"{sql} length(key) <= 10 AND length(key)", len(str(start))
+        return dict(
+            self.database.read(
+                f"{sql} = ? AND key >= ? UNION ALL {sql} > ?",
+                (self.account, folder, digits, str(start), self.account, folder, digits),
+            )
+        )
 
     def add(self, copies: Iterable[Copy]) -> None:
         self.database.write_many(
@@ -132,10 +145,12 @@ class Copies:
         )
 
     def save(self, *copies: Copy) -> None:
-        self.database.write_many(
-            f"UPDATE copies SET {' = ?, '.join(_NAMES[1:])} = ? WHERE id = ?",
-            [(*_values(copy), copy.id) for copy in copies],
-        )
+        self.database.write_many(_SAVE, [(*_changing(copy), copy.id) for copy in copies])
+
+    def leave(self, copy: Copy, tick: float) -> None:
+        """It is no longer in its folder."""
+        sql = "UPDATE copies SET key = NULL, since = ?, tick = ? WHERE id = ?"
+        self.database.write(sql, (time.time(), tick, copy.id))
 
     def name(self, copy: Copy) -> None:
         """Store only its identity: safe while the daemon works on the same row."""
@@ -154,10 +169,17 @@ class Copies:
         """Those that have left, too."""
         return sorted(self._select("identity = ?", identity), key=attrgetter("id"))
 
+    def shares_profile(self) -> bool:
+        sql = (
+            "SELECT 1 FROM accounts WHERE name != ?"
+            " AND profile = (SELECT profile FROM accounts WHERE name = ?) LIMIT 1"
+        )
+        return bool(self.database.read(sql, (self.account, self.account)))
+
     def in_other_accounts(self, identity: str) -> list[Copy]:
         """Of those that share this one's profile."""
         rows = self.database.read(
-            f"SELECT {', '.join(_NAMES)} FROM copies WHERE identity = ? AND account != ?"
+            f"SELECT {_COLUMNS} FROM copies WHERE identity = ? AND account != ?"
             " AND (SELECT profile FROM accounts WHERE name = account)"
             " = (SELECT profile FROM accounts WHERE name = ?)",
             (identity, self.account, self.account),
@@ -172,11 +194,17 @@ class Copies:
         )
         return dict(self.database.read(sql, (self.account,)))
 
-    def arrived_with(self, copy: Copy, any_size: bool) -> list[Copy]:
-        """The other copies that were delivered at the same moment."""
+    def arrived_with(self, copy: Copy, any_size: bool, passed_over: bool = False) -> list[Copy]:
+        """The other copies that were delivered at the same moment. With `passed_over`, only those
+        that were never fetched, and are not waiting to be read as arrivals."""
         sizes = (0, 1 << 62) if any_size else (copy.size, copy.size)
-        where = "arrived = ? AND size BETWEEN ? AND ? AND id != ? LIMIT 1000"
-        return self._select(where, copy.arrived, *sizes, copy.id)
+        where = "arrived = ? AND size BETWEEN ? AND ? AND id != ?"
+        if passed_over:
+            where += (
+                " AND identity || '' IS NULL AND (key IS NULL"
+                f" OR coalesce(todo, '') NOT IN ('{Todo.ARRIVAL}', '{Todo.RESYNC}'))"
+            )
+        return self._select(f"{where} LIMIT 1000", copy.arrived, *sizes, copy.id)
 
     def waiting(self, *todos: Todo) -> list[Copy]:
         return self._select(_waiting(todos), *todos, time.time())
@@ -219,7 +247,7 @@ class Copies:
             )
 
     def _select(self, where: str, *values: object) -> list[Copy]:
-        sql = f"SELECT {', '.join(_NAMES)} FROM copies WHERE account = ? AND {where}"
+        sql = f"SELECT {_COLUMNS} FROM copies WHERE account = ? AND {where}"
         return [Copy(*row) for row in self.database.read(sql, (self.account, *values))]
 
 

@@ -146,4 +146,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (profile)
         )""",
     ),
+    # Puts UIDs, which are kept as text, in the order of numbers.
+    (
+        "CREATE INDEX copies_uid ON copies (account, folder, length(key), key)"
+        " WHERE length(key) <= 10",
+    ),
 )
