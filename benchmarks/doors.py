@@ -92,7 +92,7 @@ def unscored() -> None:
     from filterd.doors.judge import Judge
     from filterd.doors.tagging import Tag
 
-    async def nothing(*_: object) -> Tag:
+    async def nothing(*_: object, **__: object) -> Tag:
         return Tag(None)
 
     Judge.tag = nothing

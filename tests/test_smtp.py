@@ -6,6 +6,8 @@ import smtplib
 import ssl
 import subprocess
 import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 
@@ -60,6 +62,20 @@ def test_it_tags_relays_and_records(start, hop):
     assert [tagged_spam(parse(each)) for each in hop.mail] == [False, True]
     assert door.engine.profile().decisions.tagged_spam(parse(spam).identity())
     until(lambda: door.decisions() == [("default", "smtp", "ham"), ("default", "smtp", "spam")])
+
+
+def test_senders_at_once_each_get_their_own_verdict(start, hop):
+    door, _ = start()
+
+    def send(kind):
+        with Talk(door.port) as talk:
+            return [talk.send(mail(kind))[:3] for _ in range(20)]
+
+    with ThreadPoolExecutor(6) as senders:
+        assert list(senders.map(send, ["ham", "spam"] * 3)) == [["250"] * 20] * 6
+    verdicts = Counter((flag, parse(raw).sender) for flag, raw in map(untagged, hop.mail))
+    assert verdicts == {("NO", "desk@ham.example"): 60, ("YES", "desk@spam.example"): 60}
+    until(lambda: len(door.decisions()) == 120)
 
 
 ODD = {

@@ -9,9 +9,9 @@ import logging
 import re
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 SMALL = 100_000  # bytes; larger mail has a queue of its own, so that it holds up no other
+GATHER_TURNS = 8  # an idle turn takes microseconds; 16 gained no more under ten senders
 PATIENCE_SECONDS = 60.0  # Postfix gives a before-queue filter 100
 STUCK_SECONDS = 900.0  # far longer than it takes to rebuild a model
 _MESSAGE_ID = re.compile(rb"\n(?i:message-id):\s*+[^\n]*")
@@ -60,6 +61,7 @@ class Judge:
         self.engine, self.dry_run = engine, dry_run
         self.recorder = Recorder(engine.database)
         self._small, self._large = ThreadPoolExecutor(4, "score"), ThreadPoolExecutor(1, "score")
+        self._company: asyncio.Event | None = None
         self._busy: dict[int, float] = {}  # since when, by thread
 
     async def tag(
@@ -69,8 +71,10 @@ class Judge:
         door: str,
         authserv_ids: Collection[str] = (),
         explain: bool = False,
+        crowded: bool = False,
     ) -> Tag:
-        """Score incoming mail; log and record the decision. `explain` gets the reasons ready."""
+        """Score incoming mail; log and record the decision. `explain` gets the reasons ready, and
+        `crowded` says that other connections may soon bring mail too."""
 
         def decide(mail_filter: Filter, message: Message) -> Tag:
             verdict = mail_filter.score(message, authserv_ids=authserv_ids)
@@ -81,7 +85,8 @@ class Judge:
             log_verdict(door, verdict)
             return Tag(verdict, verdict.label == "spam" and not self.dry_run)
 
-        return await self.promptly(content, profile, decide, f"{door}: not scored") or Tag(None)
+        async with self._in_company() if crowded else nullcontext():
+            return await self.promptly(content, profile, decide, f"{door}: not scored") or Tag(None)
 
     async def promptly(
         self, content: Content, profile: str, act: Callable[[Filter, Message], T], failure: str
@@ -124,6 +129,24 @@ class Judge:
         self._large.shutdown()
         self.recorder.stop()
         self.recorder.join()
+
+    @asynccontextmanager
+    async def _in_company(self) -> AsyncIterator[None]:
+        """The blocks of connections that get here within a few turns of the loop run one after
+        another, so that the scoring code stays in the processor's cache."""
+        if not (company := self._company):
+            company = self._company = asyncio.Event()
+            self._set_off(company, GATHER_TURNS)
+        await company.wait()
+        yield
+        await asyncio.sleep(0)
+
+    def _set_off(self, company: asyncio.Event, turns: int) -> None:
+        if turns:
+            asyncio.get_running_loop().call_soon(self._set_off, company, turns - 1)
+        else:
+            self._company = None
+            company.set()
 
     def _in_thread(self, content: Content, work: Callable[[], T]) -> asyncio.Future[T]:
         pool = self._small if len(content) <= SMALL else self._large

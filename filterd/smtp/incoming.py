@@ -124,7 +124,8 @@ class Incoming(Proxy):
         settings = self._settings
         # Mail from a stranger has passed no server of ours that could have checked it.
         authserv_ids = settings.authserv_id if self._from_our_server else ()
-        tag = await self.judge.tag(content, self._profile, self.door.name, authserv_ids)
+        name, crowded = self.door.name, len(self._open_now) > 1
+        tag = await self.judge.tag(content, self._profile, name, authserv_ids, crowded=crowded)
         limit = settings.reject_above
         if tag.spam and tag.verdict and limit is not None and tag.verdict.score > limit:
             log.info("smtp: rejected the spam from <%s>", self.sender)
