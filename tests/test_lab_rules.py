@@ -7,7 +7,9 @@ from workbench import OWN, made_up, run, run_json, write_corpus
 from filterd import Filter
 from filterd.errors import ConfigError, FilterdError
 from filterd.lab.examples import from_ledger
+from filterd.lab.replay import Example
 from filterd.lab.tryout import try_text
+from filterd.mail import parse
 
 RULES = """
 - name: pills
@@ -95,3 +97,10 @@ def test_nothing_is_suggested_when_nothing_tells(tmp_path, text):
     mails = [(letter(text, Message_ID=f"<{n}@example.com>"), n % 2 == 0) for n in range(60)]
     with pytest.raises(FilterdError, match="no terms set the spam apart"):
         run("rules", "suggest", "--corpus", write_corpus(tmp_path, mails))
+
+
+@pytest.mark.parametrize("name", ["'two  spaces'", "' padded '", "ｗｉｄｅ"])
+def test_a_rule_whose_name_gets_tidied_can_be_tried(name):
+    text = f"- {{name: {name}, when: [{{subject: quince}}], then: 1}}"
+    (result,) = try_text(text, [Example(parse(letter(Subject="Quince")), True)]).rules
+    assert [(each.text, each.hits.spam) for each in result.clauses] == [("{subject: quince}", 1)]

@@ -79,14 +79,15 @@ def try_rules(
     files: Sequence[Node | None], examples: Iterable[Example], shown: int = SHOWN
 ) -> Tryout:
     """As in the config, a later rule replaces an earlier one of the same name."""
-    rules = RuleSet({rule.name: rule for root in files for rule in read_rules(root)}.values())
-    texts = _clause_texts(files)
-    if any(rule.when and rule.name not in texts for rule in rules.rules):  # it reweighs one of ours
-        texts = _clause_texts(map(read_yaml, shipped_rules())) | texts
+    written = _written(files)
+    rules = RuleSet(rule for rule, _ in written.values())
+    reweighs = any(rule.when and not lines for rule, lines in written.values())
+    shipped = _written(map(read_yaml, shipped_rules())) if reweighs else {}
     results = {rule: RuleResult(rule, Hits(), []) for rule in rules.rules}
     clause_hits = {}
     for rule, result in results.items():
-        for clause, node in zip(rule.when, texts.get(rule.name, ()), strict=False):
+        lines = written[rule.name][1] or (shipped[rule.name][1] if rule.when else [])
+        for clause, node in zip(rule.when, lines, strict=False):
             hits = clause_hits[rule, id(clause)] = Hits()
             result.clauses.append(
                 ClauseResult(clause.line, printable(one_line(node.plain())), hits)
@@ -102,9 +103,14 @@ def try_rules(
     return Tryout(total.spam, total.ham, list(results.values()))
 
 
-def _clause_texts(files: Iterable[Node | None]) -> dict[str, list[Node]]:
-    rules = (node.mapping("") for root in files if root for node in root.items())
-    return {keys["name"].text(""): keys["when"].items() for keys in rules if "when" in keys}
+def _written(files: Iterable[Node | None]) -> dict[str, tuple[Rule, list[Node]]]:
+    """By name: each rule, and the lines of its `when`, if it has one of its own."""
+    found = {}
+    for root in filter(None, files):
+        for rule, node in zip(read_rules(root), root.items(), strict=True):
+            when = node.mapping("").get("when")
+            found[rule.name] = rule, when.items() if when else []
+    return found
 
 
 def one_line(value: object) -> str:
