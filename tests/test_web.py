@@ -161,6 +161,15 @@ def test_a_link_on_a_browsers_command_line_is_of_no_use_to_another_user(
         assert follow(site.command("web", "--link").stdout, 4321) == 303
 
 
+def test_a_link_from_before_the_daemon_started_is_refused(tmp_path, monkeypatch):
+    site, earlier = Site(tmp_path), time.time() - 5
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: earlier)
+        link = site.tokens.issue("default", "link")
+    with site:
+        assert site.get(f"/sign-in?link={link}", profile=None).status == 401
+
+
 def test_passes_run_out_and_end_with_their_token(tmp_path, monkeypatch):
     tokens = Tokens(tmp_path)
     link, session = tokens.issue("a.b", "link"), tokens.issue("a.b", "session")

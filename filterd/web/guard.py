@@ -26,7 +26,7 @@ from filterd.text import printable
 from filterd.web.neighbours import user_behind
 from filterd.web.render import POLICY, render
 from filterd.web.site import Site, Visitor, in_thread
-from filterd.web.tokens import SECONDS, meant_for
+from filterd.web.tokens import SECONDS, terms_of
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,7 @@ _ROOT = re.compile(r"/[0-9a-f]{32}(?=/)")
 _FOR_PROGRAMS = ("/api/", "/metrics", "/healthz")
 _WORDS = {404: "There is nothing at this address.", 405: "This address takes another method."}
 _used_links: dict[str, float] = {}  # with when each runs out; it outlives a reload
+_STARTED = int(time.time())  # of older links, we cannot know whether they were used
 
 
 class Guard:
@@ -127,15 +128,16 @@ class Guard:
 
     def _sign_in(self, request: Request) -> Response:
         link, tokens, now = request.query_params.get("link", ""), self._site.tokens, time.time()
-        if not (profile := tokens.holder(link, "link")) or link in _used_links:
+        profile = tokens.holder(link, "link")
+        expiry, user = terms_of(link) if profile else (0, None)
+        if not profile or link in _used_links or expiry - SECONDS["link"] < _STARTED:
             raise HTTPException(401, "This link is used or too old. Run `filterd web` again.")
         # Behind a proxy, every request is the proxy's. Root may be forwarding a port.
-        user = None if self._site.settings.url else meant_for(link)
-        if user is not None and user_behind(request) not in (user, 0):
+        if not (user is None or self._site.settings.url or user_behind(request) in (user, 0)):
             raise HTTPException(403, "This link is another user's. Run `filterd web --link`.")
         for old in [each for each, until in _used_links.items() if until < now]:
             del _used_links[old]
-        _used_links[link] = now + SECONDS["link"]
+        _used_links[link] = expiry
         name = secrets.token_hex(16)
         response = RedirectResponse(f"/{name}/", 303)
         response.set_cookie(

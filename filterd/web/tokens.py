@@ -52,7 +52,7 @@ class Tokens:
         profile, token = self._claimed(given)
         terms = given.rpartition(".")[2].rpartition("-")[0]
         if token and hmac.compare_digest(given, _signed(token, purpose, terms)):
-            return profile if int(terms.partition("-")[0]) > time.time() else None
+            return profile if terms_of(given)[0] > time.time() else None
         return None
 
     def _claimed(self, given: str) -> tuple[str, str | None]:
@@ -69,9 +69,10 @@ class Tokens:
             return None
 
 
-def meant_for(genuine_pass: str) -> int | None:
-    who = genuine_pass.rpartition(".")[2].split("-")[1]
-    return int(who) if who.isdigit() else None
+def terms_of(genuine_pass: str) -> tuple[int, int | None]:
+    """When it runs out, and the only user that it is for."""
+    expiry, who, *_ = genuine_pass.rpartition(".")[2].split("-")
+    return int(expiry), int(who) if who.isdigit() else None
 
 
 @lru_cache(256)
