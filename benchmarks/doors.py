@@ -50,6 +50,9 @@ def child(port: int, *command: object) -> Iterator[int]:
     """Yields the process id, once the port answers."""
 
     def up() -> bool:
+        if process.poll() is not None:
+            log.seek(0)
+            sys.exit(log.read().decode(errors="replace"))
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
