@@ -5,14 +5,16 @@
 
 backlog    10,000 messages that came while the daemon was off
 big        first and later starts on a 200,000-message mailbox, and what idling then costs
+look       what a change in the Inbox costs, with 1,000 and with 100,000 messages tracked
 idle       memory and processor time of a daemon with one quiet account
 accounts   200 accounts in one daemon, each with a profile of its own
-commands   each command's time with 5,000 examples held
+commands   each command's time with 5,000 examples and verdicts held; commands=50000 for more
 learn      one durable lesson with 50,000 examples held
 bulk       `train` and `score` of 20,000 messages, beside bogofilter
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -31,6 +33,8 @@ from race import read_index
 from support import COMMAND, Daemon, environment, until
 
 from filterd import Filter
+from filterd.mail import parse
+from filterd.training import Batch
 
 
 def distinct(corpus, count, tag=""):
@@ -40,7 +44,7 @@ def distinct(corpus, count, tag=""):
         yield f"Message-ID: <{tag}{number}@scale.example>\n".encode() + body, spam
 
 
-def plant(user, messages, folder_of):
+def plant(user, messages, folder_of, age=0):
     """Straight into the server's Maildir, and then let it build its index."""
     root = user.server.maildir(user.name)
     for folder in user.folders():
@@ -52,6 +56,8 @@ def plant(user, messages, folder_of):
         path = root / ("" if folder == "INBOX" else f".{folder}") / "cur" / f"{name}:2,{flags}"
         path.write_bytes(raw)
         path.chmod(0o644)
+        if age:
+            os.utime(path, (time.time() - age - number,) * 2)
     for folder in user.folders():
         user.client.select_folder(folder, readonly=True)
 
@@ -86,15 +92,16 @@ def file_one(user):
     return timed(lambda: (user.deliver(mail("spam")), until(lambda: junk() > before, 900)))
 
 
-def idling(daemon, seconds=90):
-    def used():
-        tasks = Path(f"/proc/{daemon.process.pid}/task").glob("*/schedstat")
-        return sum(int(each.read_text().split()[0]) for each in tasks) / 1e9
+def processor_seconds(daemon):
+    tasks = Path(f"/proc/{daemon.process.pid}/task").glob("*/schedstat")
+    return sum(int(each.read_text().split()[0]) for each in tasks) / 1e9
 
+
+def idling(daemon, seconds=90):
     time.sleep(5)
-    before = used()
+    before = processor_seconds(daemon)
     time.sleep(seconds)
-    share = (used() - before) / seconds
+    share = (processor_seconds(daemon) - before) / seconds
     return f"{share:.3%} of a core, peak {peak_megabytes(daemon.process.pid):.0f} MB"
 
 
@@ -114,7 +121,38 @@ def backlog(corpus, home, user, stack):
             return read(judged)[0][0] == 11_000 and not read(pending)
 
         seconds = timed(lambda: (start(stack, daemon), until(done, 900)))
-    print(f"backlog: {10_000 / seconds:.0f} messages/s, start-up and moves included")
+    print(f"backlog: {10_000 / seconds:.0f} messages/s, start-up and moves included;", end=" ")
+    print(f"{processor_seconds(daemon):.1f} s of the daemon's processor time")
+
+
+def look(corpus, home, user, stack):
+    """Mail over 14 days old is tracked without being fetched, which makes this quick to set up."""
+    daemon, tracked = daemon_for(home, user.account), 0
+    with ExitStack() as first:
+        start(first, daemon)
+    for size in (1000, 100_000):
+        mails = ((mail("ham"), False) for _ in range(size - tracked))
+        plant(user, mails, lambda *_: ("INBOX", ""), age=30 * 86400)
+        tracked = size
+        with ExitStack() as running:
+            start(running, daemon)
+            print(f"look at {size:,}: idle, {idling(daemon, 30)}")
+            for change, act in (
+                ("spam filed", lambda: file_one(user)),
+                ("the oldest read", lambda: user.add_flag("INBOX", oldest(user, "UNSEEN"), "S")),
+                ("the oldest dragged", lambda: user.move("INBOX", oldest(user, "ALL"), "Junk")),
+            ):
+                before = processor_seconds(daemon)
+                for _ in range(5):
+                    act()
+                    time.sleep(1.5)
+                each = 200 * (processor_seconds(daemon) - before)
+                print(f"look at {size:,}: {change}, {each:.0f} ms of the daemon's processor time")
+
+
+def oldest(user, which):
+    user.client.select_folder("INBOX", readonly=True)
+    return min(user.client.search(["1:100", which]))
 
 
 def big(corpus, home, user, stack):
@@ -140,26 +178,59 @@ def accounts(corpus, home, user, stack):
     for each in users:
         plant(each, distinct(corpus, 100), sorted_away)
     keys = [each.account | {"name": each.name, "profile": each.name} for each in users]
-    start(stack, daemon := daemon_for(home, *keys), len(users))
-    time.sleep(5)
-    worst = max(file_one(each) for each in users[::10])
-    print(f"accounts: spam is filed in at most {worst:.2f} s; idle, {idling(daemon, 30)}")
+    daemon = daemon_for(home, *keys)
+    with ExitStack() as first:
+        seconds = timed(lambda: start(first, daemon, len(users)))
+        print(f"accounts: the first start takes {seconds:.0f} s,", end=" ")
+        print(f"and {processor_seconds(daemon):.0f} s of processor time")
+        worst = max(file_one(each) for each in users[::10])
+        print(f"accounts: spam is filed in at most {worst:.2f} s; idle, {idling(daemon, 30)}")
+    print(f"accounts: a later start takes {timed(lambda: start(stack, daemon, len(users))):.1f} s")
+    before = [len(each.find("Junk")) for each in users]
+    for each in users:
+        each.deliver(mail("spam"))
+    began = time.perf_counter()
+    for each, count in zip(users, before, strict=True):
+        until(lambda each=each, count=count: len(each.find("Junk")) > count, 900)
+    print(f"accounts: one spam to each is all filed {time.perf_counter() - began:.1f} s", end=" ")
+    print(f"after the last delivery; peak {peak_megabytes(daemon.process.pid):.0f} MB")
 
 
-def commands(corpus, home, user, stack):
-    plant(user, distinct(corpus, 5000), sorted_away)
-    start(stack, daemon := daemon_for(home, user.account))
+def commands(corpus, home, user, stack, size=5000):
+    """The mailbox is that of a first start. Further examples come as from `train`."""
+    plant(user, distinct(corpus, min(size, 5000)), sorted_away)
+    daemon = daemon_for(home, user.account)
+    with ExitStack() as first:
+        start(first, daemon)
+    with Filter.open(daemon.state) as profile, Batch(profile) as batch:
+        held, _ = profile.ledger.counts(), profile.engine.profile("other")
+        for label in held:
+            its = [each for each in corpus if each[1] == (label == "spam")]
+            lacking = min(size // 2 - held[label], size - sum(held.values()))
+            for raw, spam in distinct(its, max(lacking, 0), label):
+                batch.add(parse(raw), spam)
+        list(batch.teach("train"))
+        with profile.engine.database.transaction():
+            for verdict in profile.score_many(raw for raw, _ in distinct(corpus, size, "new")):
+                profile.decisions.add(verdict.message, verdict.label, verdict.score, "smtp")
+        print(f"commands: {sum(profile.ledger.counts().values()):,} examples, {size:,} verdicts")
+    print(f"commands: {'run, to watching':28} {timed(lambda: start(stack, daemon)):6.2f} s")
     (home / "one.eml").write_bytes(corpus[0][0])
-    for line in (
-        *("--help", "score one.eml", "explain one.eml", "train --ham one.eml", "forget one.eml"),
-        *("status", "log", "doctor", "allow a.example", "export --force out", "import out"),
-        *("sweep", "trial"),
-    ):
-        command = [*COMMAND, "--config", daemon.config, *line.split()]
+    (home / "password").chmod(0o600)
+    quick = ("--help", "score one.eml", "explain one.eml", "status", "log", "doctor")
+    quick += ("allow a.example", "train --ham one.eml", "forget one.eml")
+    slow = ("export out", "import out", "import --profile other out", "sweep", "trial")
+    times = {line: [] for line in (*quick, *slow)}
+    for line in (*quick * 5, *slow):
+        command, before = [*COMMAND, "--config", daemon.config, *line.split()], os.times()
         keys = {"capture_output": True, "cwd": home, "env": environment(), "input": b""}
-        rounds = 1 if line in ("sweep", "trial") else 5
-        times = [timed(lambda c=command, k=keys: subprocess.run(c, **k)) for _ in range(rounds)]
-        print(f"commands: {line:20} {statistics.median(times):.2f} s")
+        done, after = subprocess.run(command, **keys), os.times()
+        assert not done.returncode, (line, done.stdout, done.stderr)
+        used = sum(after[2:4]) - sum(before[2:4])
+        times[line].append((after.elapsed - before.elapsed, used))
+    for line, its in times.items():
+        seconds, used = map(statistics.median, zip(*its, strict=True))
+        print(f"commands: {line:28} {seconds:6.2f} s, {used:6.2f} s of processor time")
 
 
 def learn(corpus, home, user, stack):
@@ -191,7 +262,9 @@ def bulk(corpus, home, user, stack):
         print(f"bulk {job}: {own:.1f} s, bogofilter {peer:.1f} s: {peer / own:.2f}x")
 
 
-MEASURES = {each.__name__: each for each in (backlog, big, idle, accounts, commands, learn, bulk)}
+MEASURES = {
+    each.__name__: each for each in (backlog, big, look, idle, accounts, commands, learn, bulk)
+}
 ROOMY = "default_process_limit = 1000\ndefault_client_limit = 4000"
 
 
@@ -203,11 +276,11 @@ def main():
     parser.add_argument("measures", nargs="*", default=list(MEASURES))
     args = parser.parse_args()
     corpus = [(file.read_bytes(), spam) for file, spam in read_index(args.corpus)]
-    for name in args.measures:
+    for name, *size in (measure.split("=") for measure in args.measures):
         with ExitStack() as stack:
             home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             user = ImapUser(stack.enter_context(Dovecot(extra=ROOMY)), home)
-            MEASURES[name](corpus, home, stack.enter_context(closing(user)), stack)
+            MEASURES[name](corpus, home, stack.enter_context(closing(user)), stack, *map(int, size))
 
 
 if __name__ == "__main__":

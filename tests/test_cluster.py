@@ -141,7 +141,7 @@ def test_a_node_that_falls_silent_loses_its_lease(join, monkeypatch):
 def test_a_watcher_cut_off_before_a_move_does_not_make_it(join, postgres, tmp_path, monkeypatch):
     user, first, second = MaildirUser(tmp_path), join("a"), join("b")
     moves, move, wanted = [], Maildir.move, first.ledger.rescued
-    monkeypatch.setattr(Maildir, "move", lambda *it: (moves.append(it), move(*it)))
+    monkeypatch.setattr(Maildir, "move", lambda *it: moves.append(it) or move(*it))
     worker = watcher.AccountWatcher(Account.model_validate(user.account), first.engine)
     rival, asked = Lease(second.engine, "test").attempt(), []
 

@@ -97,7 +97,7 @@ def test_a_copy_filed_by_a_server_rule_is_no_rescue(rig, user):
 def test_a_client_rule_that_outruns_our_move_is_no_rescue(rig, user):
     move = rig.start().mailbox.move
     user.deliver(raw := mail("spam"))
-    rig.mailbox.move = lambda *given: (user.drag(raw, "INBOX", "Lists"), move(*given))
+    rig.mailbox.move = lambda *given: (user.drag(raw, "INBOX", "Lists"), move(*given))[1]
     rig.settle()
     assert rig.label(raw) == "weak ham"
 

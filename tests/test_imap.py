@@ -92,6 +92,19 @@ def test_a_message_that_the_server_will_not_serve_stops_nothing(rig, user, wire)
     assert user.where(stuck) == ["Junk"]
 
 
+@pytest.mark.parametrize(("said", "fetches"), [(b"COPYUID", 1), (b"OTHER", 2)])
+def test_spam_is_fetched_once_if_the_server_says_where_it_went(rig, user, wire, said, fetches):
+    wire.rewrite = lambda line: line.replace(b"COPYUID", said)
+    rig.start(**wire.keys)
+    for raw in (mails := [mail(kind) for kind in ("spam", "spam", "ham", "spam")]):
+        user.deliver(raw)
+    rig.settle()
+    assert len(wire.sent(".*BODY.PEEK")) == fetches
+    user.drag(mails[1], "Junk", "INBOX", "append")
+    rig.settle()
+    assert [rig.label(raw) for raw in mails] == [None, "ham", None, None]
+
+
 def test_a_quiet_poll_asks_for_no_message(rig, user, wire):
     user.put("INBOX", mail("ham"), "S")
     rig.start(**wire.keys)

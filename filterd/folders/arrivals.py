@@ -37,11 +37,13 @@ def queue(context: Context) -> list[Copy]:
 
 def read(context: Context, copies: list[Copy], just_junked: bool) -> bool:
     """Whether any was in Junk. `just_junked` says that this look follows straight on such a one."""
-    pairs, now = context.identify(copies), time.time()
+    ours = {copy.id: copy for copy in copies if _recognise(context, copy)}
+    pairs, now = context.identify([copy for copy in copies if copy.id not in ours]), time.time()
     # Scored first, because the model follows only what has been committed.
     scores = _scores(context, [pair for pair in pairs if _to_score(context, pair[0], now)])
     origins, delivered = Origins(context, just_junked), False
     with context.transaction():
+        context.copies.save(*ours.values())
         for copy, message in pairs:
             origin, resync = origins.of(copy, message), copy.todo == Todo.RESYNC
             _settle(context, copy, origin)
@@ -55,7 +57,16 @@ def read(context: Context, copies: list[Copy], just_junked: bool) -> bool:
             context.copies.save(copy)
         if delivered:
             context.copies.note_mail()
-    return any(copy.role == Role.JUNK for copy, _ in pairs)
+    return any(copy.role == Role.JUNK for copy in (*ours.values(), *(it for it, _ in pairs)))
+
+
+def _recognise(context: Context, copy: Copy) -> bool:
+    """What we have just moved here need not be fetched again."""
+    old = context.landed.get((copy.folder, str(copy.key)))
+    if not old or not old.receipts or (old.arrived, old.size) != (copy.arrived, copy.size):
+        return False
+    copy.identity, copy.receipts, copy.todo = old.identity, old.receipts, None
+    return True
 
 
 def _may_cross_junk(context: Context, copy: Copy) -> bool:

@@ -5,9 +5,12 @@ import imaplib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from imapclient import IMAPClient, exceptions
+from imapclient.datetime_util import parse_to_datetime
 from imapclient.response_parser import parse_fetch_response
 
 imaplib._MAXLINE = 64 << 20  # type: ignore[attr-defined]  # its own is 140,000 UIDs from a SEARCH
@@ -15,11 +18,32 @@ imaplib._MAXLINE = 64 << 20  # type: ignore[attr-defined]  # its own is 140,000 
 # A name may come without quotes even if it holds a lone "[", on which the library's lexer fails.
 _IN_LIST = re.compile(rb'^(\([^)]*\) (?:NIL|"\\?.") )([^"{][^"]*)$')
 _IN_STATUS = re.compile(rb'^()([^"{ ][^" ]*)(?= \()')
+_BODY = re.compile(rb"\d+ \(UID (\d+) (BODY\[\](?:<0>)?) \{\d+\}")
+_DETAILS = re.compile(rb'\d+ \(UID (\d+) INTERNALDATE "([^"]+)" RFC822\.SIZE (\d+)\)')
+_COPIED = re.compile(rb"\d+" + 2 * rb" (\d{1,10}(?:[,:]\d{1,10})*)")
 _UNASKED = {b"SEQ", b"FLAGS", b"MODSEQ"}  # a server may report a change of flags at any time
 
 
 def _quoted(pattern: re.Pattern[bytes], lines: list[Any]) -> list[Any]:
     return [pattern.sub(rb'\1"\2"', line) if isinstance(line, bytes) else line for line in lines]
+
+
+def _spelled_out(uids: bytes) -> Iterator[str]:
+    for part in uids.split(b","):
+        ends = list(map(int, part.split(b":")))
+        yield from map(str, range(min(ends), max(ends) + 1))
+
+
+def _parsed(lines: list[Any]) -> dict[int, dict[bytes, Any]]:
+    """The library's lexer goes byte by byte, so the two answers that come in bulk pass it by."""
+    match lines:
+        case [(head, body), b")"] if found := _BODY.fullmatch(head):
+            return {int(found[1]): {found[2]: body}}
+        case [bytes(line)] if found := _DETAILS.fullmatch(line):
+            with suppress(ValueError):
+                date = parse_to_datetime(found[2], normalise=False)
+                return {int(found[1]): {b"INTERNALDATE": date, b"RFC822.SIZE": int(found[3])}}
+    return dict(parse_fetch_response(lines, normalise_times=False))
 
 
 class Client(IMAPClient):  # type: ignore[misc]
@@ -38,7 +62,7 @@ class Client(IMAPClient):  # type: ignore[misc]
             imap._check_bye()
             imap._get_response()
             lines = imap.untagged_responses.pop("FETCH", [None])
-            for uid, found in parse_fetch_response(lines, normalise_times=False).items():
+            for uid, found in _parsed(lines).items():
                 for name in found.keys() - _UNASKED:
                     partial[uid][name] = found[name]
                 if sum(map(bool, partial.get(uid, {}).values())) >= len(items):
@@ -52,6 +76,15 @@ class Client(IMAPClient):  # type: ignore[misc]
         tag, self._streaming = self._streaming, None
         if tag:
             self._imap._get_tagged_response(tag)
+
+    def copied(self, most: int) -> dict[str, str]:
+        """The new UID of each message just copied or moved, if the server has said."""
+        pairs: dict[str, str] = {}
+        for said in self._imap.untagged_responses.pop("COPYUID", ()):
+            if found := _COPIED.fullmatch(said or b""):
+                old, new = (islice(_spelled_out(each), most) for each in found.groups())
+                pairs.update(zip(old, new, strict=False))
+        return pairs
 
     def start_idling(self) -> bool:
         """Whether the server had news first. The library's `idle` takes that for an error."""

@@ -38,6 +38,8 @@ class Context:
         self.clock = 0.0
         """Seconds of watching. It stands still while a look is unfinished and nearly so while the
         daemon is off, so that the two halves of a move stay close however we are interrupted."""
+        self.landed: dict[tuple[str, str], Copy] = {}
+        """The originals of our latest moves, by the folder and key that they now have."""
         self._warnings: dict[str, tuple[str, float]] = {}
 
     def folder(self, role: str) -> str | None:

@@ -156,7 +156,8 @@ class Imap:
             if isinstance(raw := items.get(b"BODY[]<0>", items.get(b"BODY[]")), bytes):
                 yield key, raw
 
-    def move(self, name: str, keys: Sequence[str], target: str) -> None:
+    def move(self, name: str, keys: Sequence[str], target: str) -> dict[str, str]:
+        moved: dict[str, str] = {}
         with self._talking():
             self._use(name, writable=True)
             for uids in map(_ranges, _batches(map(int, keys), MOVED_AT_ONCE)):
@@ -165,6 +166,8 @@ class Imap:
                 else:
                     self._client.copy(uids, target)
                     self._remove(uids)
+                moved |= self._client.copied(MOVED_AT_ONCE)
+        return moved
 
     def remove_original(self, name: str, key: str) -> None:
         with self._talking():

@@ -108,10 +108,10 @@ class Maildir:
 
         return self._each(name, keys, read)
 
-    def move(self, name: str, keys: Sequence[str], target: str) -> None:
+    def move(self, name: str, keys: Sequence[str], target: str) -> dict[str, str]:
         """A rename is atomic. The name is fresh and has no keywords: both belong to a folder."""
 
-        def rename(path: str) -> None:
+        def rename(path: str) -> str:
             folder, old = os.path.split(path)
             new = fresh_name() + "".join(_SIZES.findall(old))
             if ":2," in old:
@@ -122,11 +122,13 @@ class Maildir:
                 if os.path.exists(path):
                     raise RefusedError(f"{self._paths[target]}: {error.strerror}") from None
                 raise
+            return new.partition(":")[0]
 
-        if list(self._each(name, keys, rename)):
+        if moved := dict(self._each(name, keys, rename)):
             for folder in (target, name):
                 for part in PARTS:
                     sync_folder(self._paths[folder] / part)
+        return moved
 
     def remove_original(self, name: str, key: str) -> None:
         """Our moves leave no original, so the copy is somebody else's doing: keep both."""

@@ -104,7 +104,8 @@ class Mailbox(Protocol):
     def fetch(self, name: str, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         """The first `mime.MAX_BYTES` of each. Any other call ends it early."""
 
-    def move(self, name: str, keys: Sequence[str], target: str) -> None: ...
+    def move(self, name: str, keys: Sequence[str], target: str) -> dict[str, str]:
+        """Their new keys, as far as the server tells."""
 
     def remove_original(self, name: str, key: str) -> None:
         """The second half of a move by copying. Only for a message whose copy has been verified."""

@@ -80,8 +80,8 @@ class Mover:
         context, planned = self._context, self._context.journal.having(State.PLANNED)
         if not self._tried:
             context.warn("move", None)
-        batches: dict[tuple[str, str], dict[str, Move]] = defaultdict(dict)
-        cancelled = []
+        batches: dict[tuple[str, str], dict[Move, Copy]] = defaultdict(dict)
+        cancelled, context.landed = [], {}
         for move in filter(self._due, planned):
             copy = context.copies.by_id(move.copy)
             if copy is None or copy.key is None or not self._still_wanted(move, copy, since):
@@ -92,13 +92,15 @@ class Mover:
                 self._tried[move.id] = (0.0, inf)
             else:
                 self._note_attempt(move)
-                batches[copy.folder, move.target][copy.key] = move
+                batches[copy.folder, move.target][move] = copy
         context.journal.mark(cancelled, State.CANCELLED)
         for (source, role), moves in batches.items():
             try:
                 target = context.folder(role) or self._create_junk()
-                context.journal.mark(moves.values(), State.STARTED)
-                context.mailbox.move(source, list(moves), target)
+                context.journal.mark(moves, State.STARTED)
+                copies = {str(copy.key): copy for copy in moves.values()}
+                keys = context.mailbox.move(source, list(copies), target)
+                context.landed |= {(target, keys[key]): copies[key] for key in keys.keys() & copies}
             except RefusedError as error:
                 context.warn("move", f"cannot move mail out of {source}, and will retry: {error}")
         return bool(batches)
