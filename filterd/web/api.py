@@ -1,13 +1,16 @@
 """The JSON API. The body of a POST is one raw message; docs/web.md is the reference."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
+from pydantic_core import to_json
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from filterd.doors.judge import log_verdict, unless_rescued
 from filterd.engine import Filter
@@ -19,7 +22,7 @@ from filterd.verdict import Verdict
 from filterd.web import corrections, history
 from filterd.web.neighbours import user_behind
 from filterd.web.reasons import summary
-from filterd.web.site import Visitor, body, threaded, visitor_of
+from filterd.web.site import Visitor, body, headers_of, threaded, visitor_of
 
 Answer = dict[str, Any]
 Handler = Callable[["_Call"], Answer]
@@ -27,15 +30,13 @@ _OPTIONS = {"reasons": ("yes", "no"), "client": ("api", "thunderbird")}  # the f
 _MAIL = {"from", "to", "subject", "date", "message-id", "received", "content-type"}
 
 
-class _Call:
+class _Call(NamedTuple):
     """One request about a message, with its profile loaded."""
 
-    def __init__(self, request: Request, profile: Filter, message: Message) -> None:
-        self.visitor, self.profile, self.message = visitor_of(request), profile, message
-        self._query = request.query_params
-
-    def option(self, name: str) -> str:
-        return self._query.get(name, _OPTIONS[name][0])
+    visitor: Visitor
+    options: dict[str, str]
+    profile: Filter
+    message: Message
 
     def verdict(self, decision: history.Decision | None = None) -> Verdict:
         """Only a decision on record shows where the message came from, and so whose
@@ -46,7 +47,7 @@ class _Call:
     def described(self, verdict: Verdict) -> Answer:
         answer: Answer = {"label": verdict.label, "score": verdict.score}
         answer |= {"threshold": verdict.threshold, "rules": verdict.rules}
-        return answer | ({"reasons": verdict.reasons} if self.option("reasons") == "yes" else {})
+        return answer | ({"reasons": verdict.reasons} if self.options["reasons"] == "yes" else {})
 
 
 def _score(call: _Call) -> Answer:
@@ -67,7 +68,7 @@ def _explain(call: _Call) -> Answer:
 
 def _filter(call: _Call) -> Answer:
     """On record as our own verdict, so a watcher that sees the move learns nothing from it."""
-    judge, door = call.visitor.site.judge, call.option("client")
+    judge, door = call.visitor.site.judge, call.options["client"]
     verdict = call.verdict(earlier := history.latest(call.visitor, call.message.identity()))
     if not earlier or verdict.label == "spam":
         judge.recorder.add(call.profile.decisions, verdict, door)
@@ -76,23 +77,36 @@ def _filter(call: _Call) -> Answer:
 
 
 def _teach(action: str, call: _Call) -> Answer:
-    return {"changed": corrections.teach(call.profile, call.message, action, call.option("client"))}
+    return {
+        "changed": corrections.teach(call.profile, call.message, action, call.options["client"])
+    }
 
 
 def _forget(call: _Call) -> Answer:
-    return {"changed": call.profile.forget(call.message, source=call.option("client"))}
+    return {"changed": call.profile.forget(call.message, source=call.options["client"])}
 
 
-def _about_a_message(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
-    async def endpoint(request: Request) -> Response:
-        visitor = visitor_of(request)
-        for name, value in request.query_params.items():
-            if name not in _OPTIONS:
-                raise HTTPException(400, f"Unknown parameter `{name}`; {hint(name, _OPTIONS)}")
-            if value not in _OPTIONS[name]:
-                raise HTTPException(400, f"`{name}` is {' or '.join(_OPTIONS[name])}.")
-        kind = request.headers.get("content-type", "").lower()
-        if kind.startswith(("application/json", "multipart/")):
+@lru_cache(16)
+def _options(query: bytes) -> dict[str, str]:
+    given = QueryParams(query)
+    for name, value in given.items():
+        if name not in _OPTIONS:
+            raise HTTPException(400, f"Unknown parameter `{name}`; {hint(name, _OPTIONS)}")
+        if value not in _OPTIONS[name]:
+            raise HTTPException(400, f"`{name}` is {' or '.join(_OPTIONS[name])}.")
+    return {name: given.get(name, values[0]) for name, values in _OPTIONS.items()}
+
+
+class _AboutAMessage:
+    """Plain ASGI, which spares each message Starlette's wrappers."""
+
+    def __init__(self, handler: Handler) -> None:
+        self._handler = handler
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, options = Request(scope, receive), _options(scope["query_string"])
+        visitor, kind = visitor_of(request), headers_of(request).get("content-type", "")
+        if kind.lower().startswith(("application/json", "multipart/")):
             raise HTTPException(415, "Send the raw message as the body, as message/rfc822.")
         content = await body(request, visitor.site.settings.max_bytes)
         if not len(content):
@@ -102,20 +116,18 @@ def _about_a_message(handler: Handler) -> Callable[[Request], Awaitable[Response
             if _MAIL.isdisjoint(message.headers):
                 return HTTPException(422, "This is not a message: it has no From, Subject or Date.")
             try:
-                return handler(_Call(request, profile, message))
+                return self._handler(_Call(visitor, options, profile, message))
             except StoreError:
                 raise
             except FilterdError as error:
                 return HTTPException(422, str(error))
 
         judge = visitor.site.judge
-        run = judge.promptly if handler is _score else judge.attempt
+        run = judge.promptly if self._handler is _score else judge.attempt
         answer = await run(content, visitor.name, act, "web: failed")
-        if isinstance(answer, dict):
-            return JSONResponse(answer)
-        raise answer or HTTPException(503, "filterd could not do that; its log says why.")
-
-    return endpoint
+        if not isinstance(answer, dict):
+            raise answer or HTTPException(503, "filterd could not do that; its log says why.")
+        await Response(to_json(answer), media_type="application/json")(scope, receive, send)
 
 
 def status(visitor: Visitor) -> Answer:
@@ -145,7 +157,7 @@ _HANDLERS: dict[str, Handler] = {
     **{action: partial(_teach, action) for action in corrections.ACTIONS},
 }
 ROUTES = [
-    *(Route(f"/api/{k}", _about_a_message(v), methods=["POST"]) for k, v in _HANDLERS.items()),
+    *(Route(f"/api/{k}", _AboutAMessage(v), methods=["POST"]) for k, v in _HANDLERS.items()),
     Route("/api/status", threaded(lambda visitor, _: JSONResponse(status(visitor)))),
     Route("/api/link", threaded(_link), methods=["POST"]),
 ]

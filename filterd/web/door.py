@@ -84,7 +84,8 @@ class _Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
         self.open_now.add(self)
-        self._timer = self.loop.call_later(self.patience, transport.abort)
+        self._abort = transport.abort
+        self._timer = self.loop.call_later(self.patience, self._abort)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
@@ -107,15 +108,19 @@ class _Connection(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         self._timer.cancel()
-        self._timer = self.loop.call_later(self.patience, self.transport.abort)
+        self._timer = self.loop.call_later(self.patience, self._abort)
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
         self._room = None
+        self.scope["state"]["headers"] = {
+            name.decode("latin-1"): value.decode("latin-1") for name, value in self.headers[::-1]
+        }
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
         self._room = MAX_HEAD
+        self.scope["state"]["arrived"] = True  # so reading the body needs no clock
         super().on_message_complete()
 
 

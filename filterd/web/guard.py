@@ -25,7 +25,7 @@ from filterd.errors import FilterdError, StoreError
 from filterd.text import printable
 from filterd.web.neighbours import user_behind
 from filterd.web.render import POLICY, render
-from filterd.web.site import Site, Visitor, in_thread
+from filterd.web.site import Site, Visitor, headers_of, in_thread
 from filterd.web.tokens import SECONDS, terms_of
 
 log = logging.getLogger(__name__)
@@ -78,13 +78,13 @@ class Guard:
             failure = HTTPException(503, f"filterd cannot use its files: {error.strerror}.")
         # Hanging up on a client that is still sending would lose the answer.
         with suppress(TimeoutError):
-            while not heard_out and "expect" not in request.headers:
+            while not heard_out and "expect" not in headers_of(request):
                 await asyncio.wait_for(listen(), 0.5)
         await (await in_thread(lambda: _refusal(request, failure)))(scope, receive, answer)
 
     async def _admit(self, request: Request) -> Response | None:
         """Sets the request's `user`, or answers it, or raises."""
-        headers, path, tokens = request.headers, request.scope["path"], self._site.tokens
+        headers, path, tokens = headers_of(request), request.scope["path"], self._site.tokens
         root = match[0] if (match := _ROOT.match(path)) else ""
         path = request.scope["path"] = path.removeprefix(root)
         scheme, _, token = headers.get("authorization", "").partition(" ")
@@ -112,9 +112,9 @@ class Guard:
 
     def _check_source(self, request: Request, bearer: bool) -> bool:
         """Returns whether the request says that it comes from our own page."""
-        headers, public = request.headers, self._site.settings.url or ""
-        hosts = headers.getlist("host")
-        if len(hosts) != 1 or not (match := _HOST.fullmatch(host := hosts[0].lower())):
+        headers, public = headers_of(request), self._site.settings.url or ""
+        hosts = [name for name, _ in request.scope["headers"]].count(b"host")
+        if hosts != 1 or not (match := _HOST.fullmatch(host := headers["host"].lower())):
             raise HTTPException(400, "The request needs one valid Host header.")
         if not (on_this_machine(match[1]) or f"https://{host}" == public):
             raise HTTPException(403, "filterd does not answer to this host name; see `web.url`.")

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -59,6 +59,12 @@ def visitor_of(request: Request) -> Visitor:
     return visitor
 
 
+def headers_of(request: Request) -> dict[str, str]:
+    """The first of each, by its name in lower case. Starlette's search a list at each look."""
+    headers: dict[str, str] = request.scope["state"]["headers"]
+    return headers
+
+
 def in_thread(work: Callable[[], T]) -> Awaitable[T]:
     return asyncio.get_running_loop().run_in_executor(_threads, work)
 
@@ -73,19 +79,23 @@ def threaded(
 
 
 async def body(request: Request, limit: int) -> Content:
-    site = visitor_of(request).site
-    too_big = HTTPException(413, f"The request is larger than {limit / (1 << 20):.3g} MB.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_big
-    if request.headers.get("content-encoding", "identity") != "identity":
+    site, headers = visitor_of(request).site, headers_of(request)
+    if int(headers.get("content-length", 0)) > limit:
+        raise _too_big(limit)
+    if headers.get("content-encoding", "identity") != "identity":
         raise HTTPException(415, "Send the body as it is, with no Content-Encoding.")
     with closing(Spool(site.engine.state, limit)) as spool:
         try:
-            async with asyncio.timeout(site.settings.timeout):
+            arrived = "arrived" in request.scope["state"]
+            async with nullcontext() if arrived else asyncio.timeout(site.settings.timeout):
                 async for chunk in request.stream():
                     spool.write(chunk)
                     if spool.oversize:
-                        raise too_big
+                        raise _too_big(limit)
         except TimeoutError:
             raise HTTPException(408, "The body of the request stopped arriving.") from None
         return spool.content()
+
+
+def _too_big(limit: int) -> HTTPException:
+    return HTTPException(413, f"The request is larger than {limit / (1 << 20):.3g} MB.")
