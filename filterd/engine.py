@@ -8,18 +8,19 @@ from __future__ import annotations
 import os
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
 from filterd.errors import AwayError
-from filterd.follower import Follower
+from filterd.follower import Example, Follower
 from filterd.learn.features import Features, extract
 from filterd.learn.model import Hits, Model
+from filterd.learn.threshold import SPAM, UNSURE
 from filterd.mail import Message, parse
 from filterd.poison import Poison
 from filterd.reserve import Reserve
@@ -103,8 +104,7 @@ class Filter:
         self.decisions = Decisions(engine.database, profile, engine.decided)
         path = engine.state / "models" / f"{quote(profile, safe='')}.npz"
         self._reserve = Reserve(engine.state, profile)
-        # Not a method: a cycle would keep a released model in memory.
-        self._follower = Follower(self.ledger, path, partial(_lesson_hits, engine))
+        self._follower = Follower(self.ledger, path, self.example)
         self._known: dict[Kind, set[str]] = {}
         self._known_at, self._token = -1, ""
         self._stamp: object = None  # the database's, when the model was last brought up to date
@@ -125,7 +125,10 @@ class Filter:
 
     def score(self, raw: Mail, *, authserv_ids: Collection[str] = ()) -> Verdict:
         """No side effects. `authserv_ids` are the servers whose Authentication-Results count."""
-        return self._verdicts([_parsed(raw)], authserv_ids)[0]
+        message = _parsed(raw)
+        features, rules = extract(message), self.engine.rules.current.match(message)
+        with self._lock:
+            return self._verdict(self._latest(), authserv_ids, message, features, rules)
 
     def score_many(
         self, raws: Iterable[Mail], *, authserv_ids: Collection[str] = ()
@@ -151,32 +154,28 @@ class Filter:
         """Stage by stage, which keeps each stage's code in the processor's cache."""
         features = list(map(extract, messages))
         matches = list(map(self.engine.rules.current.match, messages))
-        verdicts = []
         with self._lock:
-            if model is None:
-                model = self._follower.model if self._unchanged() else self._current()
-            for message, its, rules in zip(messages, features, matches, strict=True):
-                hits = rules + standing(message, self._known, authserv_ids)
-                verdicts.append(self._verdict(model, message, its, hits))
-        return verdicts
+            judge = partial(self._verdict, model or self._latest(), authserv_ids)
+            return list(map(judge, messages, features, matches))
 
     def _verdict(
-        self, model: Model, message: Message, features: Features, hits: Sequence[Hit]
+        self,
+        model: Model,
+        authserv_ids: Collection[str],
+        message: Message,
+        features: Features,
+        rules: tuple[Rule, ...],
     ) -> Verdict:
-        judged = model.judge(features, _weights(hits), self.engine.caution)
-        score, decided = judged.score, {hit.decides for hit in hits}
+        hits = rules + standing(message, self._known, authserv_ids)
+        names, weights, decided = _effects(hits)
+        score, _ = model.judge(message, features, weights, self.engine.caution)
         if "ham" in decided:
-            score = min(score, judged.unsure_above - DECIDED)
+            score = min(score, UNSURE - DECIDED)
         elif "spam" in decided:
-            score = max(score, judged.spam_above + DECIDED)
-        label: Label = "ham"
-        if score >= judged.spam_above:
-            label = "spam"
-        elif score >= judged.unsure_above:
-            label = "unsure"
-        names = tuple(hit.name for hit in hits)
+            score = max(score, SPAM + DECIDED)
+        label: Label = "spam" if score >= SPAM else "unsure" if score >= UNSURE else "ham"
         reasons = partial(self._reasons, model, message, features, hits)
-        return Verdict(label, score, judged.spam_above, names, message, reasons)
+        return Verdict(label, score, SPAM, names, message, reasons)
 
     def margins(self, features: Iterable[Features]) -> list[float]:
         """How far each lies from the learners' boundary, before rules and threshold."""
@@ -186,11 +185,12 @@ class Filter:
     def learn(self, raw: Mail, spam: bool, weak: bool = False, *, source: str = "api") -> bool:
         """Durable on return. False if the message already had this label, or a stronger one."""
         message = _parsed(raw)
-        changed = self.ledger.add(
-            message.identity(), message.pack(), spam, weak=weak, source=source
-        )
+        seq = self.ledger.add(message.identity(), message.pack(), spam, weak=weak, source=source)
         self.refresh()
-        return changed
+        return bool(seq)
+
+    def example(self, excerpt: Message) -> Example:
+        return Example(extract(excerpt), _effects(self.engine.rules.current.match(excerpt))[1])
 
     def forget(self, raw: Mail, *, source: str = "api") -> bool:
         """Take back the message's label and erase its excerpts. False if it had no label."""
@@ -235,10 +235,13 @@ class Filter:
         finally:
             self._lock.release()
 
-    def refresh(self) -> None:
-        """Apply new lessons now, so that the next score need not."""
+    def refresh(self, ready: Mapping[int, Example] | None = None) -> None:
+        """Apply new lessons now, so that the next score need not. `ready` may hold the examples
+        of committed lessons, by number."""
         with self._lock:
+            self._follower.ready = ready or {}
             self._current()
+            self._follower.ready = {}
 
     def tidy(self) -> None:
         self.decisions.prune()
@@ -268,6 +271,9 @@ class Filter:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _latest(self) -> Model:
+        return self._follower.model if self._unchanged() else self._current()
 
     def _unchanged(self) -> bool:
         return self._stamp is not None and self._stamp == self.engine.database.stamp()
@@ -313,11 +319,11 @@ class Filter:
         self.ledger.erase(saved)
 
     def _reasons(
-        self, model: Model, message: Message, features: Features, hits: Sequence[Hit]
+        self, model: Model, message: Message, features: Features, hits: tuple[Hit, ...]
     ) -> list[str]:
         with self._lock:
             weights = {hit.name: model.rule_weight(hit.name, hit.weight) for hit in hits}
-            learned = model.explain(message, features, _weights(hits), self.engine.caution)
+            learned = model.explain(message, features, _effects(hits)[1], self.engine.caution)
         lines = []
         for hit in sorted(hits, key=lambda h: (h.decides or "z", -abs(weights[h.name]))):
             effect = f"decides {hit.decides}" if hit.decides else f"{weights[hit.name]:+.1f}"
@@ -326,16 +332,17 @@ class Filter:
 
 
 def _parsed(raw: Mail) -> Message:
+    if isinstance(raw, bytes):
+        return parse(raw)
     if isinstance(raw, Message):
         return raw
-    if not isinstance(raw, (bytes, bytearray, memoryview)):
+    if not isinstance(raw, (bytearray, memoryview)):
         raise TypeError(f"a message is bytes, not {type(raw).__name__}; read it in binary mode")
     return parse(bytes(raw))
 
 
-def _lesson_hits(engine: Engine, message: Message) -> Hits:
-    return _weights(engine.rules.current.match(message))
-
-
-def _weights(hits: Iterable[Hit]) -> Hits:
-    return [(hit.name, hit.weight) for hit in hits if hit.weight]
+@lru_cache(1024)
+def _effects(hits: tuple[Hit, ...]) -> tuple[tuple[str, ...], Hits, set[str | None]]:
+    """Their names, the weighted ones, and what the others decide."""
+    weights = [(hit.name, hit.weight) for hit in hits if hit.weight]
+    return tuple(hit.name for hit in hits), weights, {hit.decides for hit in hits}

@@ -8,11 +8,11 @@ import io
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from math import inf
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -26,12 +26,19 @@ from filterd.store.ledger import Ledger, Lesson, Position
 
 log = logging.getLogger(__name__)
 
-SAVE_EVERY = 200  # lessons: about a quarter of a second of replay after a crash
-CACHED_EXAMPLES = 1500  # for all profiles together; about 14 kB each
+SAVE_EVERY = 500  # lessons: about a fifth of a second of replay after a crash
+CACHED_EXAMPLES = 2000  # for all profiles together; about 7 kB each
 
 _cache: OrderedDict[tuple[str, int], Features] = OrderedDict()
 _cache_lock = threading.Lock()
 _UNLOADED = Model()  # stands in for every model that is not in memory, and never learns
+
+
+class Example(NamedTuple):
+    """What the model learns from an excerpt."""
+
+    features: Features
+    hits: Hits
 
 
 class _ErasedError(Exception):
@@ -39,8 +46,10 @@ class _ErasedError(Exception):
 
 
 class Follower:
-    def __init__(self, ledger: Ledger, path: Path, hits: Callable[[Message], Hits]) -> None:
-        self._ledger, self._path, self._hits = ledger, path, hits
+    def __init__(self, ledger: Ledger, path: Path, study: Callable[[Message], Example]) -> None:
+        self._ledger, self._path, self._study = ledger, path, study
+        self.ready: Mapping[int, Example] = {}
+        """Examples that the one who gave these lessons has already worked out."""
         self.checkpoints = Checkpoints(ledger.database, ledger.profile, VERSION)
         self._token, self._stopgap = "", False
         self.model = _UNLOADED
@@ -157,19 +166,20 @@ class Follower:
     def _apply(self, lesson: Lesson) -> None:
         if lesson.undoes is not None:
             self.model.unlearn(lesson.undoes, self._recall)
-        if lesson.label is not None and (message := self._example(lesson)):
+        if lesson.label is not None and (example := self._example(lesson)):
             spam = lesson.label == "spam"
-            features = self._remember(lesson.seq, extract(message))
-            hits = self._hits(message)
+            features, hits = self._remember(lesson.seq, example.features), example.hits
             self.model.learn(lesson.seq, features, hits, spam, bool(lesson.weak), self._recall)
         self._applied = lesson.seq
 
-    def _example(self, lesson: Lesson) -> Message | None:
+    def _example(self, lesson: Lesson) -> Example | None:
         """None for an imported label that came without an excerpt."""
+        if lesson.seq in self.ready:
+            return self.ready[lesson.seq]
         message = self._ledger.excerpt(lesson.seq)
         if message is None and (lesson.held or self._ledger.position().erased > lesson.seq):
             raise _ErasedError
-        return message
+        return self._study(message) if message else None
 
     def _excerpt(self, seq: int) -> Message:
         if (message := self._ledger.excerpt(seq)) is None:

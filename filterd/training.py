@@ -4,11 +4,14 @@ The threshold comes from the scores that ham got before it was learned. Those me
 of one label comes first, so the two are interleaved.
 """
 
+import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Literal, NamedTuple, Self, TypeVar
 
 from filterd.engine import Filter
+from filterd.follower import Example
 from filterd.mail import Message
 
 CHUNK = 100  # lessons to a transaction: short enough not to hold up a running daemon
@@ -25,47 +28,61 @@ def interleave(*groups: Sequence[T]) -> list[T]:
     return [item for _, item in sorted(places, key=lambda place: place[0])]
 
 
+class Prepared(NamedTuple):
+    """All the work on a lesson that needs no other lesson, and so can be done anywhere."""
+
+    date: float
+    identity: str
+    excerpt: bytes
+    example: Example
+
+
+def prepare(profile: Filter, message: Message) -> Prepared:
+    excerpt = message.excerpt()
+    return Prepared(message.date or 0, message.identity(), excerpt.pack(), profile.example(excerpt))
+
+
 class _Entry(NamedTuple):
     date: float
     offset: int
-    length: int
     spam: bool
     identity: str
 
 
 class Batch:
-    """Holds excerpts in an unnamed file in the state folder, so memory stays flat."""
+    """Holds its lessons in an unnamed file in the state folder, so memory stays flat."""
 
     def __init__(self, profile: Filter) -> None:
         self._profile = profile
         self._spool = tempfile.TemporaryFile(dir=profile.engine.state)  # noqa: SIM115
         self._entries: tuple[list[_Entry], list[_Entry]] = ([], [])
 
-    def add(self, message: Message, spam: bool) -> None:
-        offset, length = self._spool.tell(), self._spool.write(message.pack())
-        entry = _Entry(message.date or 0, offset, length, spam, message.identity())
-        self._entries[spam].append(entry)
+    def add(self, lesson: Prepared, spam: bool) -> None:
+        self._entries[spam].append(_Entry(lesson.date, self._spool.tell(), spam, lesson.identity))
+        pickle.dump(lesson, self._spool)
 
     def teach(self, source: str) -> Iterator[Outcome]:
         profile, (ham, spam) = self._profile, self._entries
         disputed = {each.identity for each in ham} & {each.identity for each in spam}
-        entries = interleave(sorted(ham), sorted(e for e in spam if e.identity not in disputed))
+        yield from repeat("disputed", sum(each.identity in disputed for each in ham))
+        entries = interleave(
+            *(sorted(e for e in it if e.identity not in disputed) for it in (ham, spam))
+        )
         for start in range(0, len(entries), CHUNK):
+            outcomes: list[Outcome] = []
+            examples = {}
             with profile.engine.database.transaction():
-                outcomes = [
-                    "disputed" if entry.identity in disputed else self._teach(entry, source)
-                    for entry in entries[start : start + CHUNK]
-                ]
-            profile.refresh()
+                for entry in entries[start : start + CHUNK]:
+                    self._spool.seek(entry.offset)
+                    _, identity, excerpt, example = pickle.load(self._spool)
+                    seq = profile.ledger.add(
+                        identity, excerpt, entry.spam, weak=False, source=source
+                    )
+                    examples[seq] = example
+                    outcomes.append("known" if not seq else "spam" if entry.spam else "ham")
+            profile.refresh(examples)
             yield from outcomes
         profile.tidy()
-
-    def _teach(self, entry: _Entry, source: str) -> Outcome:
-        self._spool.seek(entry.offset)
-        packed = self._spool.read(entry.length)
-        if self._profile.ledger.add(entry.identity, packed, entry.spam, weak=False, source=source):
-            return "spam" if entry.spam else "ham"
-        return "known"
 
     def __len__(self) -> int:
         return sum(map(len, self._entries))

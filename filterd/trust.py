@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Literal
 
 from filterd.mail import Message, authentication
@@ -22,7 +23,7 @@ MIN_SENDERS = 3
 AGREEMENT = 0.9  # the rest may be local or imported mail, which passed no such server
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Standing:
     """Acts like the hit of a rule."""
 
@@ -43,6 +44,7 @@ MAYBE_CORRESPONDENT = Standing(
 )
 MAYBE_REPLY = Standing("reply-unproven", f"It refers to a message of yours, {_UNPROVEN}", None, -2)
 
+_LISTS = itemgetter(Kind.ALLOW, Kind.BLOCK, Kind.CORRESPONDENT, Kind.SENT_ID)
 _ID = re.compile(r"<([^<>\s]++)>")
 _LIST_ADDRESS = re.compile(
     r"(?:^|[-_.@])(?:lists?|mailman|listserv|\w*groups|vger|dev(?:el)?|users?|discuss(?:ion)?"
@@ -59,12 +61,12 @@ _ONE_CLICK = re.compile(r"unsubscribe|(?:declined|read|not read|automatic reply|
 def standing(
     message: Message, known: dict[Kind, set[str]], authserv_ids: Collection[str]
 ) -> tuple[Standing, ...]:
-    sender = message.sender
-    listed = _listed(sender, known[Kind.ALLOW], known[Kind.BLOCK])
+    sender, (allowed, blocked, correspondents, sent_ids) = message.sender, _LISTS(known)
+    listed = _listed(sender, allowed, blocked) if allowed or blocked else None
     if listed is BLOCKED:
         return (BLOCKED,)
-    wrote_to = sender in known[Kind.CORRESPONDENT]
-    if not (listed or wrote_to or _answers(message, known[Kind.SENT_ID])):
+    wrote_to = sender in correspondents
+    if not (listed or wrote_to or (sent_ids and _answers(message, sent_ids))):
         return ()
 
     report = _trusted_report(message, authserv_ids)
@@ -151,8 +153,6 @@ def _trusted_report(message: Message, authserv_ids: Collection[str]) -> Report |
 
 def _listed(sender: str, allowed: set[str], blocked: set[str]) -> Standing | None:
     """The most specific entry wins: the address, its domain, then each parent domain."""
-    if not (allowed or blocked):
-        return None
     labels = domain_of(sender).split(".")
     for entry in (sender, *(".".join(labels[at:]) for at in range(len(labels)))):
         if entry in allowed:
@@ -163,8 +163,6 @@ def _listed(sender: str, allowed: set[str], blocked: set[str]) -> Standing | Non
 
 
 def _answers(message: Message, sent_ids: set[str]) -> bool:
-    if not sent_ids:
-        return False
     quoted = message.headers.get("in-reply-to", "") + message.headers.get("references", "")
     return not sent_ids.isdisjoint(_ID.findall(quoted))
 

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from letters import letter
 from post import HAM, SPAM, Post, campaign
 
-from filterd.learn import bayes, mix
-from filterd.learn.features import HEADERS, extract, words
+from filterd.learn import bayes, mix, svm, tally
+from filterd.learn.consistency import consistency
+from filterd.learn.features import HEADERS, extract, spelt, text_slots, wording
 from filterd.learn.model import Model
-from filterd.learn.threshold import points, threshold
+from filterd.learn.threshold import Threshold, points
 from filterd.mail import Message, parse
 from filterd.mail.message import ESSENTIAL
 
@@ -41,13 +42,13 @@ class Pupil:
         self.model.unlearn(key, self.seen.__getitem__)
 
     def score(self, raw, hits=(), caution="normal"):
-        return self.model.judge(extract(parse(raw)), hits, caution).score
+        return self.model.judge(parse(raw), extract(parse(raw)), hits, caution)[0]
 
     def junked(self, mails):
         return sum(self.score(raw) >= 5 for raw in mails)
 
-    def reasons(self, raw):
-        return self.model.explain(parse(raw), extract(parse(raw)), (), "normal")
+    def reasons(self, raw, hits=()):
+        return self.model.explain(parse(raw), extract(parse(raw)), hits, "normal")
 
 
 def slots(raw):
@@ -84,13 +85,28 @@ def test_an_excerpt_has_the_features_of_its_message():
 
 
 @given(st.text(), st.text())
-def test_any_text_has_three_views_and_words_in_the_last(subject, text):
+def test_any_text_has_both_views_and_its_wording_in_the_second(subject, text):
     message = Message({"subject": subject}, text=text)
     features = extract(message)
-    assert all(np.diff(features.bounds) > 0)
-    assert {slot for _, slot in words(message)} <= set(
-        features.slots[features.bounds[2] :].tolist()
-    )
+    assert min(features.sizes) > 0
+    assert sum(features.sizes) == len(set(features.slots.tolist())) == len(features.slots)
+    runs = text_slots(spelt(f"    {wording(message)}  "))
+    assert set(runs.tolist()) == set(features.slots[features.sizes[0] :].tolist())
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_packed_margins_are_the_plain_sums(script):
+    post = Post(**SCRIPTS[script])
+    model = Pupil(post.lessons(60, 40)).model
+    counter = tally.Tally(model.svm, model.bayes)
+    for n in range(2 * tally.PACK_AFTER):
+        features = extract(parse(post.mail(n % 2)))
+        views = np.split(model.svm.weights[features.slots].astype(int), features.sizes[:1])
+        evidence = model.bayes.evidence(features.slots)
+        assert counter.margins(features) == (
+            *(svm.margin(view.sum(), len(view)) for view in views),
+            bayes.margin(evidence.sum(), np.count_nonzero(evidence)),
+        )
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
@@ -143,7 +159,7 @@ def test_one_rescue_keeps_the_newsletter_but_not_its_forgery():
     assert pupil.score(second) >= 5
     pupil.learn(first, False, hits=masked)
     assert pupil.score(second, masked) < 2.5
-    assert "You marked an earlier message" in pupil.reasons(second)[0]
+    assert "You marked an earlier message" in pupil.reasons(second, masked)[0]
     assert pupil.score(second, [("forged-sender", 6.0)]) >= 5
     other_way = {
         "Received": "from dsl-203-0-113-77.dynamic.invalid (unknown [203.0.113.77]) " + SPAM
@@ -200,7 +216,7 @@ def test_a_saved_model_goes_on_as_if_never_saved():
             pupil.learn(raw, spam != (n % 17 == 0), n % 3 == 0, [("rule", 1.0)] * (n % 2))
             if n % 25 == 1:
                 pupil.unlearn(n - 3 if n > 3 else 0)
-    probes = [post.mail(n % 2) for n in range(2 * bayes.TABLE_AFTER)]  # with the table, and without
+    probes = [post.mail(n % 2) for n in range(2 * tally.PACK_AFTER)]  # packed, and not
     scores = [straight.score(raw, [("rule", 1.0)]) for raw in probes]
     assert [saved.score(raw, [("rule", 1.0)]) for raw in probes[::-1]] == scores[::-1]
 
@@ -221,11 +237,15 @@ def test_a_rules_weight_follows_the_labels():
 def test_the_mix_favours_the_learner_that_was_right():
     history, chance = mix.History(), np.random.default_rng(1)
     for key in range(400):
-        margins = chance.normal(0, 0.6, 4)
-        margins[2] += 1 if key % 2 else -1
+        margins = chance.normal(0, 0.6, 3)
+        margins[1] += 1 if key % 2 else -1
         history.add(key, bool(key % 2), False, margins, [])
-    assert history.shares()[2] > 1.5 * mix.History().shares()[2]
-    assert history.shares().argmax() == 2
+    assert history.shares()[1] > 1.3 * mix.History().shares()[1]
+    assert history.shares().argmax() == 1
+
+
+def threshold(ham, weak, spam=1000, consistent=0):
+    return Threshold(ham, weak, [len(ham), spam]).limit(consistent)
 
 
 def test_the_threshold_rises_with_ham_that_looks_like_spam():
@@ -237,7 +257,45 @@ def test_the_threshold_rises_with_ham_that_looks_like_spam():
     assert threshold(spoiled, ~said) == threshold(plain, ~said)
 
 
-@given(st.floats(-3, 3), st.floats(0.001, 1), st.floats(0.05, 3))
+def test_one_odd_ham_raises_the_threshold_little_and_three_more():
+    said, ham = np.zeros(1000, bool), np.full(1000, -1.0)
+    plain = threshold(ham, said)
+    ham[-1] = 2
+    one = threshold(ham, said)
+    ham[-3:] = 2
+    assert plain < one < plain + 0.1 < threshold(ham, said) < 0.5
+    assert threshold(ham[::-1], said) == plain  # they are long past
+
+
+def test_the_threshold_is_higher_with_little_spam_and_for_a_consistent_sender():
+    said, ham = np.zeros(200, bool), np.random.default_rng(1).normal(-0.5, 0.22, 200)
+    assert threshold(ham, said, spam=20) > threshold(ham, said)
+    assert threshold(ham, said, consistent=1) > threshold(ham, said)
+
+
+ROUTE = "from out.bakery.example by mx.example.org for <me@example.org>"
+
+
+@pytest.mark.parametrize(
+    ("text", "headers", "credit"),
+    [
+        ("See https://www.bakery.example/a", {}, 1),
+        ("News from the Bakery", {"To": "me+bakery@example.org"}, 1),
+        ("See https://other.example/a", {}, 0.25),
+        ("News from the Bakery", {"Received": "from dsl.invalid by mx.example.org"}, 0.25),
+        ("News", {"Received": "from dsl.invalid by mx.example.org"}, 0),
+        ("News from the Bakery", {"Authentication_Results": "mx; dmarc=fail"}, 0),
+        ("See https://example.org/a", {"From": "me@example.org", "To": "all@example.net"}, 0),
+        ("News from the Bakery", {"To": "news@mail.bakery.example"}, 0),
+        ("Sent by Gmail", {"From": "a@gmail.com", "Received": "from gmail.com by mx.test"}, 0),
+    ],
+)
+def test_consistency(text, headers, credit):
+    headers = {"From": "news@mail.bakery.example", "Received": ROUTE} | headers
+    assert consistency(parse(letter(text, **headers))) == credit
+
+
+@given(st.floats(0, 3), st.floats(0.001, 1), st.floats(0.05, 3))
 def test_points_rise_with_the_margin_and_are_five_at_the_threshold(margin, step, limit):
     assert points(margin + step, limit) > points(margin, limit)
     assert (points(0, limit), points(limit, limit)) == (0, 5)

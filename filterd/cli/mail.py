@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from filterd.cli.common import pick_profile, progress
-from filterd.cli.messages import Inputs
 from filterd.errors import FilterdError
 
 if TYPE_CHECKING:
@@ -57,6 +56,7 @@ class Mail:
 
     def stream(self) -> Iterator[Example]:
         """One at a time, so that memory stays flat."""
+        from filterd.cli.bulk import Inputs
         from filterd.lab.examples import from_index, from_ledger, read_index
         from filterd.lab.replay import Example
 
@@ -66,7 +66,8 @@ class Mail:
         elif self.named:
             inputs = Inputs()
             for label, paths in (("ham", self.ham), ("spam", self.spam)):
-                for name, message in progress(inputs.read(paths or ()), f"Reading {label}"):
+                found = inputs.read(paths or (), lambda each: each)
+                for name, message in progress(found, f"Reading {label}"):
                     yield Example(message, label == "spam", name=name)
             if inputs.failures:
                 raise FilterdError("nothing was done, as some of the mail could not be read")

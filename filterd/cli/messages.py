@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import tee
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,7 +18,6 @@ from filterd.cli.common import (
     ConfigOption,
     JsonOption,
     ProfileOption,
-    complain,
     count,
     opened,
     opened_profile,
@@ -28,8 +30,10 @@ from filterd.text import printable
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from filterd.cli.bulk import Work
     from filterd.engine import Filter, Verdict
     from filterd.mail.sources import Found
+    from filterd.training import Prepared
 
 _KINDS = "a message file, an mbox, a Maildir, a folder of these, or - for standard input"
 Paths = Annotated[
@@ -38,44 +42,53 @@ Paths = Annotated[
 ]
 
 
-class Inputs:
-    """Reads on past what is not mail, and fails the command at the end."""
+def _show(
+    paths: list[str] | None,
+    path: Path | None,
+    profile: str | None,
+    render: Callable[[str, Verdict, Filter], str],
+    gap: str = "",
+) -> None:
+    from filterd.cli.bulk import Inputs
 
-    def __init__(self) -> None:
-        self.failures = 0
+    @contextmanager
+    def start() -> Iterator[Work[str]]:
+        with opened(path) as (config, engine):
+            chosen = pick_profile(config, engine, profile)
+            trusted = config.authserv_ids(chosen.profile)
+            chosen.refresh()
 
-    def read(self, paths: Iterable[str] | None) -> Iterator[Found]:
-        from filterd.mail.sources import STDIN, read_messages
+            def work(found: list[Found]) -> list[str]:
+                verdicts = chosen.score_many([it.message for it in found], authserv_ids=trusted)
+                return list(map(render, [it.name for it in found], verdicts, repeat(chosen)))
 
-        if paths is None and sys.stdin.isatty():
-            raise typer.BadParameter("name a file or folder, or pipe a message in")
-        for path in (STDIN,) if paths is None else paths:
-            yield from read_messages(path, self._complain)
+            yield work
 
-    def finish(self) -> None:
-        if self.failures:
-            raise typer.Exit(1)
-
-    def _complain(self, problem: str) -> None:
-        self.failures += 1
-        complain(problem)
-
-
-def _verdicts(
-    paths: list[str] | None, path: Path | None, profile: str | None
-) -> Iterator[tuple[str, Verdict, Filter]]:
     inputs = Inputs()
-    with opened(path) as (config, engine):
-        chosen = pick_profile(config, engine, profile)
-        trusted = config.authserv_ids(chosen.profile)
-        named, scored = tee(inputs.read(paths))
-        verdicts = chosen.score_many((found.message for found in scored), authserv_ids=trusted)
-        for verdict, found in zip(verdicts, named, strict=True):
-            yield found.name, verdict, chosen
+    for number, text in enumerate(inputs.work(paths, start)):
+        sys.stdout.write(f"{gap if number else ''}{text}\n")
     inputs.finish()
 
 
-def _as_json(name: str, verdict: Verdict) -> str:
+def _as_line(name: str, verdict: Verdict, _: Filter) -> str:
+    return f"{verdict.label:6} {verdict.score:7.2f}  {printable(name)}"
+
+
+def _as_story(name: str, verdict: Verdict, profile: Filter) -> str:
+    message = verdict.message
+    lines = [
+        printable(name),
+        f"From:    {printable(message.header('from'), 200)}",
+        f"Subject: {printable(message.subject, 200)}",
+        f"Verdict: {verdict.label}"
+        f" (score {verdict.score:.1f}; spam starts at {verdict.threshold:.1f})",
+    ]
+    if lesson := profile.ledger.label(message.identity()):
+        lines.append(f"Learned: as {'probable ' * lesson.weak}{lesson.label} ({lesson.source})")
+    return "\n  ".join([*lines, *(f"- {reason}" for reason in verdict.reasons)])
+
+
+def _as_json(name: str, verdict: Verdict, _: Filter) -> str:
     shown = ("label", "score", "threshold", "rules", "reasons")
     return json.dumps({"file": name} | {key: getattr(verdict, key) for key in shown})
 
@@ -87,11 +100,7 @@ def score(
     config: ConfigOption = None,
 ) -> None:
     """Say ham, unsure or spam, one line a message. Nothing is learned or moved."""
-    for name, verdict, _ in _verdicts(paths, config, profile):
-        if as_json:
-            print(_as_json(name, verdict))
-        else:
-            print(f"{verdict.label:6} {verdict.score:7.2f}  {printable(name)}")
+    _show(paths, config, profile, _as_json if as_json else _as_line)
 
 
 def explain(
@@ -101,22 +110,7 @@ def explain(
     config: ConfigOption = None,
 ) -> None:
     """Give the reasons for each message's verdict."""
-    for number, (name, verdict, chosen) in enumerate(_verdicts(paths, config, profile)):
-        if as_json:
-            print(_as_json(name, verdict))
-            continue
-        message = verdict.message
-        print("\n" * bool(number) + printable(name))
-        print("  From:   ", printable(message.header("from"), 200))
-        print("  Subject:", printable(message.subject, 200))
-        print(
-            f"  Verdict: {verdict.label}"
-            f" (score {verdict.score:.1f}; spam starts at {verdict.threshold:.1f})"
-        )
-        if lesson := chosen.ledger.label(message.identity()):
-            print(f"  Learned: as {'probable ' * lesson.weak}{lesson.label} ({lesson.source})")
-        for reason in verdict.reasons:
-            print("  -", reason)
+    _show(paths, config, profile, _as_json if as_json else _as_story, "" if as_json else "\n")
 
 
 def train(
@@ -136,6 +130,7 @@ def train(
     Give ham and spam in one command where you can: they are then learned in date order, which
     sets the best threshold. If any path is not mail, nothing is learned.
     """
+    from filterd.cli.bulk import Inputs
     from filterd.training import Batch
 
     if not ham and not spam:
@@ -149,10 +144,10 @@ def train(
     with opened_profile(config, profile) as chosen, Batch(chosen) as batch:
         for label, paths in (("ham", ham), ("spam", spam)):
             # `--spam *.eml` leaves all but the first file in `more`.
-            for found in progress(
-                _sorted_as(label, paths and paths + (more or []), inputs), f"Reading {label}"
-            ):
-                batch.add(found.message, spam=label == "spam")
+            named = paths + (more or []) if paths else []
+            prepare = partial(_sorted_as, label, list(filter(os.path.isdir, named)), chosen)
+            for prepared in progress(inputs.read(named, prepare), f"Reading {label}"):
+                batch.add(prepared, spam=label == "spam")
         if inputs.failures:
             raise FilterdError("nothing was learned")
         outcomes = Counter(progress(batch.teach("train"), "Learning", len(batch)))
@@ -166,19 +161,19 @@ def train(
         print(f"Left out {count(outcomes['disputed'], 'message')} given as both ham and spam.")
 
 
-def _sorted_as(label: str, paths: list[str] | None, inputs: Inputs) -> Iterator[Found]:
+def _sorted_as(label: str, folders: list[str], profile: Filter, found: Found) -> Prepared:
     """A whole mail tree holds both kinds, and must not be learned as one."""
     from filterd.folders.roles import suggested_by
+    from filterd.training import prepare
 
     wrong = ("junk", "trash") if label == "ham" else ("inbox", "sent", "archive")
-    for path in paths or ():
-        for found in inputs.read([path]):
-            below = found.name.removeprefix(path).partition(":")[0].split("/")
-            if odd := [name for name in below if suggested_by(name.removesuffix(".mbox")) in wrong]:
-                raise FilterdError(
-                    f"{path} holds {odd[0]}, which is hardly {label}; name its folders one by one"
-                )
-            yield found
+    if path := max(filter(found.name.startswith, folders), key=len, default=""):
+        below = found.name.removeprefix(path).partition(":")[0].split("/")
+        if odd := [name for name in below if suggested_by(name.removesuffix(".mbox")) in wrong]:
+            raise FilterdError(
+                f"{path} holds {odd[0]}, which is hardly {label}; name its folders one by one"
+            )
+    return prepare(profile, found.message)
 
 
 def forget(
@@ -188,9 +183,11 @@ def forget(
     config: ConfigOption = None,
 ) -> None:
     """Take back what was learned from these messages, and erase their excerpts."""
+    from filterd.cli.bulk import Inputs
+
     inputs = Inputs()
     with opened_profile(config, profile) as chosen:
-        identities = {found.message.identity() for found in progress(inputs.read(paths), "Reading")}
+        identities = set(progress(inputs.read(paths, lambda it: it.message.identity()), "Reading"))
         forgotten = chosen.forget_all(identities, source="forget")
     unknown = len(identities) - forgotten
     if as_json:

@@ -54,7 +54,7 @@ class Context:
         identity, excerpt = message.identity(), message.pack()
         if changed := self.profile.ledger.add(identity, excerpt, spam, weak=weak, source=source):
             self.copies.note_lesson()
-        return changed
+        return bool(changed)
 
     def ours(self, message: Message) -> bool:
         """Whether another door of ours called this spam, for Sieve or a client to file."""

@@ -1,17 +1,19 @@
-"""Naive Bayes over the slots of all views, heeding only those that lean clearly one way."""
-
-import math
+"""Naive Bayes over the slots of both views, heeding only those that lean clearly one way."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from filterd.learn.features import SLOTS, VIEWS
 
-SMOOTHING = 0.3  # 0.1 and 1 both did a little worse on enron1
-CLEAR = 2.0  # log-odds; heeding all slots above 1 has a fifth more error on enron1
+SMOOTHING = 0.4  # more catches more spam, and loses more good mail
+CLEAR = 2.0  # log-odds; 1.5 and 2.5 do about as well
 UNIT = 8  # steps in one unit of log-odds
-RATIO_STEPS = 4  # in each doubling of ham over spam
-TABLE_AFTER = 50  # messages scored at one ratio: the table then costs less than it has saved
+BALANCE = 0.85  # how far it makes up for having read more of one label; 1 loses more good mail
+
+
+def margin(evidence: int, clear: int) -> float:
+    """The mean log-odds of the clear slots, from their sum and count, on the scale of an SVM."""
+    return evidence / (clear + 10) / (3 * UNIT)
 
 
 class Bayes:
@@ -19,22 +21,20 @@ class Bayes:
         self.counts = np.zeros((2, len(VIEWS) * SLOTS), np.uint16) if counts is None else counts
         """How many ham, then how many spam, lit each slot."""
         self._totals = [1, 1] if counts is None else (counts.sum(1) + 1).tolist()
-        self._table: NDArray[np.int8] | None = None  # `_evidence` of every slot
-        self._ratio, self._uses = self._rounded_ratio(), 0
 
-    def margin(self, slots: NDArray[np.intp]) -> float:
-        """The mean log-odds of the clear slots, on the scale of an SVM's margin."""
-        self._uses += 1
-        if self._uses == TABLE_AFTER and self._totals != [1, 1]:
-            self._table = self._evidence(np.arange(self.counts.shape[1]))
-        evidence = self._evidence(slots) if self._table is None else self._table.take(slots)
-        return int(np.add.reduce(evidence)) / (int(np.count_nonzero(evidence)) + 10) / (3 * UNIT)
+    def evidence(self, slots: NDArray[np.intp]) -> NDArray[np.int32]:
+        """Each slot's log-odds in steps, or 0 if it is not clear."""
+        odds = self.log_odds(slots)
+        odds *= np.abs(odds) > CLEAR
+        odds *= UNIT
+        return odds.astype(np.int32)
 
     def log_odds(self, slots: NDArray[np.intp]) -> NDArray[np.float32]:
-        """For each slot, as if as much had been read of ham as of spam."""
-        smoothing = np.float32(2 * SMOOTHING / (1 + self._ratio))
+        """For each slot, nearly as if as much had been read of ham as of spam."""
+        ratio = (self._totals[0] / self._totals[1]) ** BALANCE
+        smoothing = np.float32(2 * SMOOTHING / (1 + ratio))
         odds: NDArray[np.float32] = self.counts[1].take(slots) + smoothing
-        odds /= self.counts[0].take(slots) * np.float32(1 / self._ratio) + smoothing
+        odds /= self.counts[0].take(slots) * np.float32(1 / ratio) + smoothing
         return np.log(odds, out=odds)
 
     def count(self, slots: NDArray[np.intp], spam: bool, times: int) -> None:
@@ -42,17 +42,3 @@ class Bayes:
         counts = self.counts[int(spam)]
         counts[slots] = counts.take(slots) + np.int32(times)
         self._totals[spam] += times * len(slots)
-        if (ratio := self._rounded_ratio()) != self._ratio:
-            self._ratio, self._table, self._uses = ratio, None, 0
-        elif self._table is not None:
-            self._table[slots] = self._evidence(slots)
-
-    def _evidence(self, slots: NDArray[np.intp]) -> NDArray[np.int8]:
-        odds = self.log_odds(slots)
-        odds *= np.abs(odds) > CLEAR
-        odds *= UNIT
-        return odds.clip(-127, 127, out=odds).astype(np.int8)
-
-    def _rounded_ratio(self) -> float:
-        ham, spam = self._totals
-        return math.exp2(round(math.log2(ham / spam) * RATIO_STEPS) / RATIO_STEPS)

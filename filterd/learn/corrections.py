@@ -4,6 +4,7 @@ The SVM usually sees to that alone, but not while little ham holds its threshold
 a rule. Likeness is the share of two messages' slots that they have in common, estimated by MinHash.
 """
 
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,10 @@ from filterd.learn.features import SLOTS, Features
 
 KEPT = 64  # of each label
 SIZE = 64  # slots in a sketch: a likeness is right to about 0.06
-SAME_WORDS = 0.45  # taught 100 spam and no ham, this junks no ham of four corpora and 4-15% of spam
+SAME_WORDS = 0.5  # taught 100 spam and no ham, this junks no ham of four corpora
 SAME_HEADERS = 0.4
-_BINS = np.arange(0, SLOTS, SLOTS // SIZE, dtype=np.uint32)
+_SENDER = attrgetter("sender")
+_BINS = np.split(np.arange(0, 2 * SLOTS, SLOTS // SIZE, dtype=np.uint32), 2)
 
 
 class Correction(NamedTuple):
@@ -29,11 +31,13 @@ class Corrections:
         self.kept: list[list[Correction]] = [[], []]
         """Of ham, then of spam; the latest first."""
         self.sketches = [np.empty((0, SIZE), np.uint16) for _ in self.kept]
-        """Of the headers of each ham, then of the words of each spam."""
+        """Of the headers of each ham, then of the text of each spam."""
 
     def add(self, key: int, features: Features, spam: bool, rules: list[str]) -> None:
         self.kept[spam] = [Correction(key, features.sender, rules), *self.kept[spam]][:KEPT]
-        self.sketches[spam] = np.vstack((_sketch(features, spam), self.sketches[spam]))[:KEPT]
+        self.sketches[spam] = np.concatenate(
+            ([_sketch(features, spam)], self.sketches[spam][: KEPT - 1])
+        )
 
     def remove(self, key: int, spam: bool) -> None:
         stays = [at for at, each in enumerate(self.kept[spam]) if each.key != key]
@@ -49,6 +53,8 @@ class Corrections:
         has junked that sender since. An address alone is too easily forged.
         """
         ham, spam = self.kept
+        if features.sender not in map(_SENDER, ham):
+            return None
         for at, each in enumerate(ham):
             if each.sender and each.sender == features.sender:
                 if any(it.sender == each.sender and it.key > each.key for it in spam):
@@ -63,6 +69,5 @@ class Corrections:
 
 
 def _sketch(features: Features, spam: bool) -> NDArray[np.uint16]:
-    view = 2 if spam else 0
-    slots = features.slots[features.bounds[view] : features.bounds[view + 1]]
-    return slots.take(slots.searchsorted(_BINS + view * SLOTS), mode="wrap").astype(np.uint16)
+    slots = features.slots[features.sizes[0] :] if spam else features.slots[: features.sizes[0]]
+    return slots.take(slots.searchsorted(_BINS[spam]), mode="wrap").astype(np.uint16)

@@ -1,12 +1,13 @@
-"""A message as the slots that it lights in three hashed views.
+"""A message as the slots that it lights in two hashed views.
 
-    headers   every four bytes in a row of the headers named below, the subject and file names
+    headers   every five bytes in a row of the headers named below, the subject and file names
     text      every four characters in a row of subject, text, link hosts and the start of the HTML
-    words     each word of subject and text, and each pair of neighbours
 
 Only the named headers are read, each up to its own length, so filler, signatures and what a client,
 a mailbox or another filter adds can neither crowd them out nor give the label away. Nothing here
 reads past what `Message.excerpt` keeps.
+
+A third view, of words and word pairs, took an eighth of the time and paid only on enron1.
 """
 
 import re
@@ -16,11 +17,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filterd.mail import Message
+from filterd.mail.mime import MAX_MARKUP
 
-VIEWS = ("headers", "text", "words")
-BITS = 17  # 2.7 MB a model; 16 lets more spam through on lazy spamassassin, 18 gains little
+VIEWS = ("headers", "text")
+BITS = 17  # 1.6 MB a model; 16 lets more spam through on lazy spamassassin, 18 gains little
 SLOTS = 1 << BITS
-OPENING, CLOSING = 1400, 600  # characters of text; the first 2,000 have 15% more error on enron1
+OPENING, CLOSING = 1200, 500  # characters of text; more gains nothing, 700 and 400 lose a tenth
 SUBJECT = 200
 # Characters of each. Date, Return-Path and Authentication-Results added nothing, and differ from
 # door to door. The start of a DKIM signature names its domain; the rest is noise.
@@ -30,97 +32,83 @@ HEADERS = {
     "list-id": 100, "list-unsubscribe": 100, "precedence": 20, "auto-submitted": 20,
     "x-mailer": 80, "user-agent": 80, "x-mimeole": 60, "x-priority": 20, "organization": 60,
     "mime-version": 20, "content-type": 120, "content-transfer-encoding": 20,
-    "dkim-signature": 100, "received": 1200,
+    "dkim-signature": 100, "received": 700,
 }  # fmt: skip
 
 Slots = NDArray[np.uint32]
 _TAG = re.compile(  # what another filter puts before a subject: [SPAM], ***SPAM***, {Spam?}
     r"\s*[\[{(*]+ ?(?:\w+ )?(?:spam|junk|bulk)\b[^\]})*]{0,12}[\]})*]+:?\s*", re.I
 )
-_READ = [(name, f"{name[-4:]}:", most) for name, most in HEADERS.items()]
-_STARTS = np.arange(len(VIEWS) + 1, dtype=np.uint32) << BITS
+_READ = [(name, f"{name[-4:]}:", slice(most)) for name, most in HEADERS.items()]
 # Arrays, because numpy takes a microsecond longer to apply a plain number.
 _MIX, _SHIFT, _VIEW = (np.array(each, np.uint32) for each in (2654435761, 32 - BITS, SLOTS))
-_LETTER, _U16, _U32 = np.array(1, np.uint8), np.dtype("<u2"), np.dtype("<u4")
-
-# What each UTF-16 unit is to a word: 0 parts words, 1 is a letter, 2 is a word by itself.
-_KIND = np.ones(1 << 16, np.uint8)
-_KIND[:256] = [chr(code).isalnum() or chr(code) in "$£'" for code in range(256)]
-_KIND[0x0E00:0x0F00] = _KIND[0x3040:0xA000] = 2  # Thai, Japanese and Chinese use no spaces
-_KIND[0x2000:0x3040] = _KIND[0xFE00:0xFF10] = _KIND[0xFF1A:0xFF21] = 0  # punctuation, symbols
-# A word's hash is the sum of its letters' codes, so that all words are hashed in one pass.
-_CODE = np.arange(1 << 16, dtype=np.uint32) * _MIX
-_CODE = (_CODE ^ _CODE >> 15) * _MIX
-_CODE = (_CODE ^ _CODE >> 13) * (_KIND > 0)
+_U32 = np.dtype("<u4")
+# Without these, UTF-8 has one byte for a letter of any alphabet, and three for a Chinese character.
+_LEADS = bytes(range(0xC2, 0xE2))
 
 
 @dataclass(slots=True)
 class Features:
     slots: Slots
     """Sorted and distinct; the view is in the bits above BITS."""
-    bounds: list[int]
-    """View v is `slots[bounds[v] : bounds[v + 1]]`, and is never empty."""
+    sizes: tuple[int, int]
+    """How many are of the headers, and then of the text. Neither is 0."""
     sender: str
 
 
 def extract(message: Message) -> Features:
-    found, subject = message.headers, _subject(message)
-    lines = [label + found[name][:most] for name, label, most in _READ if name in found]
-    head = "\n".join([*lines, *message.attachment_names[:3], subject, "   "]).encode()
-    units = _units(subject, message)
-    rest = " ".join([message.markup, *message.links[:5], *message.traits])
-    text = units[::2] + rest.encode()  # the low byte of a character stands for it, in any script
-    hashes = _words(units)[1]
-    grams = np.ndarray(len(head) + len(text) - 3, _U32, head + text, 0, (1,))
-    slots = np.concatenate((grams, hashes, hashes[:-1] * _MIX + hashes[1:]))
-    slots[len(head) - 3 : len(head)] = grams[0]  # these three straddle the two views
-    slots *= _MIX
+    found, subject = message.headers, _subject(message.headers)
+    lines = [label + found[name][start] for name, label, start in _READ if name in found]
+    head = "\n".join(["     ", *lines, *message.attachment_names[:3], subject, "    "]).encode()
+    rest = message.markup[:MAX_MARKUP], *message.links[:5], *message.traits
+    slots = _hashes(head + spelt(" ".join([_wording(subject, message.text), *rest, ""])))
+    end = len(head) - 4  # the spaces at its end count as text
+    headers, text = slots[:end], slots[end:]
+    headers ^= slots[1 : end + 1].copy()  # five bytes are their first four and their last four
     slots >>= _SHIFT
-    slots[len(head) :] += _VIEW
-    slots[len(grams) :] += _VIEW
+    text += _VIEW
     slots.sort()
-    distinct = np.empty(len(slots), bool)
-    distinct[0] = True
-    np.not_equal(slots[1:], slots[:-1], distinct[1:])
-    slots = slots.compress(distinct)
-    return Features(slots, slots.searchsorted(_STARTS).tolist(), message.sender)
+    later = slots[1:]  # the first is always slot 0, from the five spaces
+    slots = later.take((later != slots[:-1]).nonzero()[0])
+    end = slots.searchsorted(_VIEW).item()
+    return Features(slots, (end, len(slots) - end), message.sender)
 
 
-def words(message: Message) -> list[tuple[str, int]]:
-    """Each word that `extract` reads, with its slot."""
-    units = _units(_subject(message), message)
-    before, hashes = _words(units)
-    codes = np.frombuffer(units, _U16)
-    pieces = np.split(codes * (_KIND[codes] > 0), before + 1)[1:-1]
-    names = [piece.tobytes().decode("utf-16-le", "replace").rstrip("\0") for piece in pieces]
-    return list(zip(names, ((hashes * _MIX >> _SHIFT) + _STARTS[2]).tolist(), strict=True))
+def wording(message: Message) -> str:
+    """The subject and the text, as far as `extract` reads them."""
+    return _wording(_subject(message.headers), message.text)
 
 
-def _subject(message: Message) -> str:
-    subject = message.subject[: 2 * SUBJECT]
-    return subject[tag.end() if (tag := _TAG.match(subject)) else 0 :][:SUBJECT]
+def spelt(text: str) -> bytes:
+    return text.encode() if text.isascii() else text.encode().translate(None, _LEADS)
 
 
-def _units(subject: str, message: Message) -> bytes:
-    """Subject and text in UTF-16, between two words that every message has."""
-    text = message.text
+def text_slots(data: bytes) -> Slots:
+    """The slot of the four bytes that start at each place in a `spelt` text."""
+    return (_hashes(data) >> _SHIFT) + _VIEW
+
+
+def _hashes(data: bytes) -> Slots:
+    runs = np.ndarray(len(data) - 3, _U32, data, 0, (1,)).copy()
+    runs *= _MIX
+    return runs
+
+
+def _subject(headers: dict[str, str]) -> str:
+    subject = headers.get("subject", "").partition("\n")[0]
+    tag = _TAG.match(subject, 0, SUBJECT)
+    return (subject[tag.end() :] if tag else subject)[:SUBJECT]
+
+
+def _wording(subject: str, text: str) -> str:
     if len(text) > OPENING + CLOSING and (_repeats(text[:OPENING]) or _repeats(text[-CLOSING:])):
         text = " ".join(word[:200] for word in dict.fromkeys(text.split()))
     if len(text) > OPENING + CLOSING:
-        text = f"{text[:OPENING]} {text[-CLOSING:]}"
-    return f" 0 {subject} {text} 0".lower().encode("utf-16-le")
+        return f"{subject} {text[:OPENING]} {text[-CLOSING:]}".lower()
+    return f"{subject} {text}".lower()
 
 
 def _repeats(text: str) -> bool:
     """Whether this is padding, which would push the real text out of the window."""
     middle = len(text) // 2
     return text.count(text[middle : middle + 30]) > 3
-
-
-def _words(units: bytes) -> tuple[NDArray[np.intp], Slots]:
-    """The place before each word, and the hash of each but the last."""
-    codes = np.frombuffer(units, _U16).astype(np.intp)
-    kinds = _KIND.take(codes)
-    before = (kinds[1:] > kinds[:-1] & _LETTER).nonzero()[0]
-    sums = np.add.accumulate(_CODE.take(codes), dtype=_U32).take(before)
-    return before, sums[1:] - sums[:-1]

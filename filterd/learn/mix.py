@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 Rows = NDArray[np.float64]
 KEY, WEAK, MARGINS = 0, 1, slice(2, None)  # the columns of a row
 KEPT = (1500, 1000)  # ham and spam: months of one person's mail, and a fit takes 0.2 ms
-PRIOR = (4.0, 3.0, 2.25, 1.5)  # the SVMs of headers, text and words, then Bayes
+PRIOR = (4.0, 4.0, 1.0)  # the SVMs of headers and text, then Bayes
 # How firmly the mix is held to PRIOR, when the user gave every label and when all are weak.
-# A fixed mix has 75% more error on spamassassin with full labels. But with weak labels the spam
-# on record is only what was missed, and there a loose mix has a third more.
-STIFFNESS = (0.2, 10.0)
+# With weak labels the spam on record is only what was missed, which would mislead a loose mix.
+STIFFNESS = (0.4, 4.0)
 NOISE = (0.001, 0.02)  # the share of wrong labels to expect among the user's, and among weak ones
 SURE = 7.0  # log-odds past which an example adds nothing to the fit
 

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from itertools import starmap
 from operator import mul
 from typing import Any, Self
 
@@ -12,30 +12,22 @@ from numpy.typing import NDArray
 
 from filterd.learn import explain, mix
 from filterd.learn.bayes import Bayes
+from filterd.learn.consistency import consistency
 from filterd.learn.corrections import Correction, Corrections
 from filterd.learn.features import Features
 from filterd.learn.svm import Recall, Svm, targets
-from filterd.learn.threshold import CAUTION, SPAM, UNSURE, points, threshold
+from filterd.learn.tally import Tally
+from filterd.learn.threshold import CAUTION, SLOPE, SPAM, UNSURE, Threshold, points
 from filterd.mail import Message
 
-VERSION = 4  # raise it when features or learners change: saved models are then rebuilt
+VERSION = 5  # raise it when features or learners change: saved models are then rebuilt
 Hits = Sequence[tuple[str, float]]
 """The name and written weight of each weighted rule that hit."""
 
 # The most dual weight that a label from the user, a weak one and a doubted weak one can get.
-# A limit of 1 for all has 40% more error on spamassassin; 10 is no better than 3.
 SAID, WEAK, DOUBTED = 3.0, 2.0, 0.5
-CONTRARY = 0.4  # a weak label is doubted when the learners put the message this far the other way
+CONTRARY = 0.3  # a weak label is doubted when the learners put the message this far the other way
 CLOSE = 0.2  # ham that they were no surer of than this counts as rescued
-
-
-@dataclass(slots=True)
-class Judgement:
-    score: float
-    spam_above: float
-    unsure_above: float
-    correction: str = ""
-    """Says which of the user's corrections settled it, if one did."""
 
 
 class Model:
@@ -44,25 +36,33 @@ class Model:
         self.history, self.corrections = mix.History(), Corrections()
         self.counts = [0, 0]
         """The ham and the spam held."""
-        self._fitted: tuple[list[float], float] | None = None
+        self._fitted: tuple[list[float], Threshold] | None = None
+        self._tally: Tally | None = None
         self._rule_counts: list[Counter[str]] | None = None
 
-    def judge(self, features: Features, hits: Hits, caution: str) -> Judgement:
+    def judge(
+        self, message: Message, features: Features, hits: Hits, caution: str
+    ) -> tuple[float, str]:
+        """The score, and which of the user's corrections settled it, if one did."""
         margin = self.margin(features)
-        learned, note = self._points(margin, caution), ""
+        learned, note = self._points(margin, message, caution), ""
         if margin > 0 and learned < SPAM + 1 and self.corrections.campaign(features):
             learned, note = SPAM + 1, "It is much like a message that you marked as spam"
-        weights = [(name, self.rule_weight(name, written)) for name, written in hits]
-        score = learned + sum(weight for _, weight in weights)
+        weights = list(starmap(self.rule_weight, hits)) if hits else []
+        score = learned + sum(weights) if hits else learned
         if score >= UNSURE and (rescue := self.corrections.rescue(features)):
             # Only what is new in this message still counts against it.
-            score = min(learned, 0) + sum(w for n, w in weights if w < 0 or n not in rescue.rules)
+            new = (
+                w for (n, _), w in zip(hits, weights, strict=True) if w < 0 or n not in rescue.rules
+            )
+            score = min(learned, 0) + sum(new)
             note = "You marked an earlier message from this sender as good"
-        return Judgement(score, SPAM, UNSURE, note)
+        return score, note
 
     def margin(self, features: Features) -> float:
         """What the learners alone make of it: 0 is their boundary, and spam lies above."""
-        return float(sum(map(mul, self._fit()[0], self._margins(features))))
+        (a, b, c), (headers, text, bayes) = self._fit()[0], self._margins(features)
+        return a * headers + b * text + c * bayes
 
     def explain(
         self, message: Message, features: Features, hits: Hits, caution: str = "normal"
@@ -72,9 +72,9 @@ class Model:
             return ["Nothing has been learned yet, so only the rules count"]
         parts = list(map(mul, self._fit()[0], self._margins(features)))
         margin = sum(parts)
-        scale = self._points(margin, caution) / margin if margin else 0
+        scale = self._points(margin, message, caution) / margin if margin else 0
         headers, wording = scale * parts[0], scale * sum(parts[1:])
-        note = self.judge(features, hits, caution).correction
+        note = self.judge(message, features, hits, caution)[1]
         lines = [note] if note else []
         lines += explain.reasons(message, headers, wording, self.svm, self.bayes)
         if not self.counts[0]:
@@ -88,7 +88,7 @@ class Model:
         if self._rule_counts is None:
             self._rule_counts = self.history.rule_counts()
         ham, spam = self._rule_counts
-        return mix.adapted(written, ham[name], spam[name])
+        return mix.adapted(written, ham.get(name, 0), spam.get(name, 0))
 
     def holds(self, key: int) -> bool:
         return key in self.svm.limits
@@ -107,7 +107,7 @@ class Model:
         self.history.add(key, spam, weak, margins, rules)
         if not weak and (spam or agreed <= CLOSE or any(weight > 0 for _, weight in hits)):
             self.corrections.add(key, features, spam, rules)
-        self._fitted = self._rule_counts = None
+        self._fitted = self._rule_counts = self._tally = None
 
     def unlearn(self, key: int, recall: Recall) -> None:
         spam = self.svm.limits[key] > 0
@@ -116,7 +116,7 @@ class Model:
         self.bayes.count(recall(key).slots.astype(np.intp), spam, -1)
         self.history.remove(key, spam)
         self.corrections.remove(key, spam)
-        self._fitted = self._rule_counts = None
+        self._fitted = self._rule_counts = self._tally = None
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         small = {
@@ -152,20 +152,23 @@ class Model:
         model.corrections.sketches = [arrays["rescued"], arrays["junked"]]
         return model
 
-    def _margins(self, features: Features) -> list[float]:
-        slots = features.slots.astype(np.intp)
-        return [*self.svm.margins(slots, features.bounds), self.bayes.margin(slots)]
+    def _margins(self, features: Features) -> Sequence[float]:
+        if self._tally is None:
+            self._tally = Tally(self.svm, self.bayes)
+        return self._tally.margins(features)
 
-    def _points(self, margin: float, caution: str) -> float:
-        learned = points(margin, self._fit()[1] + CAUTION[caution])
+    def _points(self, margin: float, message: Message, caution: str) -> float:
+        if margin > 0:
+            limit = self._fit()[1].limit(consistency(message))
+            return points(margin, limit + CAUTION[caution])
         # With no spam to compare, all mail resembles ham. Taught only 1,000 of lists, that hid
         # nine in ten of the recent-spam that the rules catch.
-        return learned if margin > 0 else learned * min((self.counts[1] + 0.3) / 5, 1)
+        return SLOPE * margin * (1 if self.counts[1] >= 5 else (self.counts[1] + 0.3) / 5)
 
-    def _fit(self) -> tuple[list[float], float]:
+    def _fit(self) -> tuple[list[float], Threshold]:
         """The mix and the threshold. Put off until a score needs them, so bulk training is fast."""
         if self._fitted is None:
             shares, ham = self.history.shares(), self.history.rows[0]
-            limit = threshold(ham[:, mix.MARGINS] @ shares, ham[:, mix.WEAK] > 0)
+            limit = Threshold(ham[:, mix.MARGINS] @ shares, ham[:, mix.WEAK] > 0, self.counts)
             self._fitted = shares.tolist(), limit
         return self._fitted

@@ -1,15 +1,13 @@
-"""Three linear SVMs, one a view, trained online by dual coordinate steps.
+"""Two linear SVMs, one a view, trained online by dual coordinate steps.
 
 A lesson that moves the weights also replays a few earlier examples. Weights are integers and each
 example's share of them is kept, so forgetting is an exact subtraction.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
-from operator import mul
+from math import sqrt
 
 import numpy as np
-from numpy.typing import NDArray
 
 from filterd.learn.features import SLOTS, VIEWS, Features
 
@@ -19,10 +17,11 @@ Targets = tuple[float, float]
 """The margins that ham and spam should reach."""
 
 UNIT = 1 << 11  # steps in a weight of 1; 16 bits hold up to 16, and the corpora reach 3.4
-MIN_LENGTH = 10  # a view with fewer slots counts for less; 200 cost enron1 40% more error
-REPLAYS = 12  # 12 had a sixth less error than 4 on lazy spamassassin
+MIN_LENGTH = 10  # a view with fewer slots counts for less
+REPLAYS = 12  # 40 gain nothing
 RECENT = 40  # half of the replays come from this many of the latest support vectors
-JOINT = 0.5  # how far a view relies on the others; 0 and 1 both did worse on spamassassin
+JOINT = 0.7  # how far a view relies on the other
+SKEW = 0.7  # the power of the ratio of ham to spam that sets their margins
 HARD = 0.15  # a smaller step, as a share of the target, is not worth a support vector
 UNDOABLE = 16  # the latest lessons, whose replays are taken back with them
 
@@ -31,10 +30,15 @@ def targets(ham: int, spam: int) -> Targets:
     """The rarer label gets the wider margin, which keeps the boundary at 0.
 
     With equal margins, 200 ham and 20 spam of spamassassin put most spam below 0, where mail in
-    an unknown language also lies. The plain ratio, without the root, raised enron1's ham too far.
+    an unknown language also lies. The plain ratio, with no SKEW, loses more good mail.
     """
-    many, few = (ham + 5) ** 0.5, (spam + 5) ** 0.5
+    many, few = (ham + 5) ** SKEW, (spam + 5) ** SKEW
     return -2 * few / (many + few), 2 * many / (many + few)
+
+
+def margin(total: int, size: int) -> float:
+    """From the sum of the weights of a view's slots, and their number."""
+    return total / UNIT / _norm(size)
 
 
 class Svm:
@@ -46,10 +50,6 @@ class Svm:
         """What each support vector has added to each of its slots, by view."""
         self.replayed: dict[int, list[list[int]]] = {}
         """For the latest lessons: each other example that one moved, then by how much."""
-
-    def margins(self, slots: NDArray[np.intp], bounds: list[int]) -> list[float]:
-        sums = np.add.reduceat(self.weights.take(slots), bounds[:-1], dtype=np.int32).tolist()
-        return [sums[view] / UNIT / norm for view, norm in enumerate(_norms(bounds))]
 
     def learn(
         self, key: int, features: Features, limit: float, aims: Targets, recall: Recall
@@ -68,7 +68,7 @@ class Svm:
         for other, *moved in reversed(journal or []):
             if other in self.limits:
                 keep = min if self.limits[other] > 0 else max  # a share never changes sign
-                shares = self.shares.get(other, [0] * len(VIEWS))
+                shares = self.shares.get(other, [0, 0])
                 self._move(other, recall(other), [-each for each in map(keep, moved, shares)])
         if key in self.shares:
             self._move(key, recall(key), [-share for share in self.shares[key]])
@@ -89,27 +89,29 @@ class Svm:
 
     def _step(self, key: int, features: Features, aims: Targets) -> list[int]:
         """Gives one example the dual weights that suit the others best; returns the change."""
-        limit, shares = self.limits[key], self.shares.get(key, [0] * len(VIEWS))
-        margins = self.margins(features.slots.astype(np.intp), features.bounds)
-        aim, norms = aims[limit > 0], _norms(features.bounds)
-        wanted = aim - JOINT * sum(margins) / len(margins)
-        moves = []
-        for margin, share, norm in zip(margins, shares, norms, strict=True):
-            dual = share * norm + (wanted - (1 - JOINT) * margin) * UNIT
+        limit, shares = self.limits[key], self.shares.get(key, [0, 0])
+        aim, sizes = aims[limit > 0], features.sizes
+        weights = self.weights.take(features.slots)
+        totals = np.add.reduceat(weights, (0, sizes[0]), dtype=np.int32).tolist()
+        margins = list(map(margin, totals, sizes))
+        wanted, moves, length = aim - JOINT * sum(margins) / 2, [], 0.0
+        for own, share, norm in zip(margins, shares, map(_norm, sizes), strict=True):
+            dual = share * norm + (wanted - (1 - JOINT) * own) * UNIT
             moves.append(round(sorted((0, dual, limit))[1] / norm) - share)
-        if not any(shares) and abs(sum(map(mul, moves, norms))) < HARD * UNIT * min(abs(aim), 1):
+            length += moves[-1] * norm
+        if not any(shares) and abs(length) < HARD * UNIT * min(abs(aim), 1):
             return shares
         self._move(key, features, moves)
         return moves
 
     def _move(self, key: int, features: Features, moves: list[int]) -> None:
         if any(moves):
-            sizes = [b - a for a, b in pairwise(features.bounds)]
-            np.add.at(self.weights, features.slots, np.array(moves, np.int16).repeat(sizes))
-            old = self.shares.pop(key, [0] * len(VIEWS))
+            steps = np.array(moves, np.int16).repeat(features.sizes)
+            np.add.at(self.weights, features.slots, steps)
+            old = self.shares.pop(key, [0, 0])
             if any(new := [a + b for a, b in zip(old, moves, strict=True)]):
                 self.shares[key] = new
 
 
-def _norms(bounds: list[int]) -> list[float]:
-    return [max(b - a, MIN_LENGTH) ** 0.5 for a, b in pairwise(bounds)]
+def _norm(size: int) -> float:
+    return sqrt(size if size > MIN_LENGTH else MIN_LENGTH)

@@ -14,39 +14,52 @@ SLOPE = 8.0  # points for a margin of 1: about the log-odds that the mix fits on
 CAUTION = {"low": -0.1, "normal": 0.0, "high": 0.25}  # added to the threshold's margin
 
 # Fitted together on the accuracy, lazy and coldstart runs of four corpora, in several orders.
-FLOOR = 0.225  # under 0.2, first issues of newsletters are lost; an unknown language gets up to 0.1
-FEW = 0.4  # added to the floor, divided by the number of ham
-REACH = 1.08  # 1.0 loses over 0.5% of enron1's ham from a cold start; 1.1 misses 25% of its spam
-GAP = 0.25  # over the worst ham; 0.2 loses 0.7% of enron1's ham when taught 20 and 20
+FLOOR = 0.2  # mail in a language that was never seen gets up to 0.1
+FEW = 0.35  # added to the floor, divided by the number of ham
+REACH = 1.1  # times the way from the median to the 95th percentile; 1.0 loses twice enron1's ham
+SCARCE = 3  # added to that, divided by the number of spam: a few teach a rough boundary
+GAP = 0.23  # over the worst ham but one in 500
 DOUBT = 0.25  # weak ham above this may well be spam that was never dragged
-WARY = 0.3  # the most that one good mail can raise the floor to
+WARY, WARIER = 0.25, 0.45  # the most that one good mail can raise the floor to, and three
+ROOM = (0.25, 0.3)  # added to FLOOR and to WARY for a sender who keeps to one name
 
 
-def threshold(ham: NDArray[np.float64], weak: NDArray[np.bool_]) -> float:
+class Threshold:
     """The margin at which mail is spam. With no ham there is none.
 
     The tail of the ham's margins is too thin to measure, and wrong labels lie in it, so it is
     extrapolated from the median and the 95th percentile.
     """
-    if not (count := len(ham)):
-        return math.inf
-    order = ham.argsort()
-    ham, weak = ham[order], weak[order]
-    vouched = ham[~weak].max(initial=0)
-    ham = ham[~weak | (ham <= DOUBT) | (np.arange(count) < count - count // 10)]
-    middle, high, worst = ham[[len(ham) // 2, len(ham) * 95 // 100, -1]].tolist()
-    tail = min(high + REACH * (high - middle), worst + GAP)
-    return float(max(tail, FLOOR + FEW / count, min(vouched, WARY)))
+
+    def __init__(self, ham: NDArray[np.float64], weak: NDArray[np.bool_], held: list[int]) -> None:
+        """`ham` are the margins of the latest ham, in order; `held` counts all ham and spam."""
+        self._tail = self._floor = math.inf
+        self._vouched = 0.0
+        recent = 25 + held[0] * 2 // 5  # the earlier ones met a model that knew far less
+        ham, weak = ham[-recent:], weak[-recent:]
+        if not (count := len(ham)):
+            return
+        order = ham.argsort()
+        ham, weak = ham[order], weak[order]
+        third, _, self._vouched = [0.0, 0.0, 0.0, *ham[~weak][-3:].tolist()][-3:]
+        ham = ham[~weak | (ham <= DOUBT) | (np.arange(count) < count - count // 10)]
+        size = len(ham)
+        middle, high, worst = ham[[size // 2, size * 95 // 100, -1 - size // 500]].tolist()
+        self._tail = min(high + REACH * (high - middle) + SCARCE / (held[1] + 10), worst + GAP)
+        self._floor = max(FLOOR + FEW / count, min(third, WARIER))
+
+    def limit(self, consistent: float) -> float:
+        """The good mail that looks most like spam is from companies, so they get more room."""
+        vouched = min(self._vouched, WARY + ROOM[1] * consistent)
+        return max(self._tail, self._floor + ROOM[0] * consistent, vouched)
 
 
 def points(margin: float, limit: float) -> float:
-    """A margin on the scale of rule weights: nothing at 0, and SPAM at the threshold `limit`.
+    """A positive margin on the scale of rule weights: nothing at 0, and SPAM at `limit`.
 
     Under a low threshold the rise comes late, so that a faint likeness and a light rule do not
     add up to spam.
     """
-    if margin <= 0:
-        return SLOPE * margin
     if margin >= limit:
         return SPAM + SLOPE * (margin - limit)
     straight, part = min(SLOPE * limit, SPAM), margin / limit

@@ -121,6 +121,7 @@ def _read_companies() -> dict[str, tuple[str, frozenset[str]]]:
 
 
 _BRANDS = _read_companies()
+_PIECES = {it[a:b] for it in _BRANDS for b in range(len(it) + 1) for a in range(b)}  # a quick test
 _FILLERS = frozenset(skeleton(_FILLER).split())
 
 
@@ -139,7 +140,7 @@ def name_is_borrowed(name: str, domain: str) -> bool:
     """The display name is a brand's and nothing else, but the sender's domain is not."""
     words = _WORDS.findall(skeleton(_SERIAL.sub(" ", name)))[:12]
     kept = [at for at, word in enumerate(words) if word not in _FILLERS]
-    if not kept or name in _ALSO_NAMES:
+    if not kept or name in _ALSO_NAMES or words[kept[0]] not in _PIECES:
         return False
     # A filler can be part of the brand, as in Trust Wallet; so can a product, as in Apple iCloud.
     first, last = kept[0], kept[-1] + 1

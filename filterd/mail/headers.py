@@ -5,7 +5,6 @@ as written, and take longer over the plain headers than over all the rest of the
 """
 
 import re
-from itertools import repeat
 
 from fast_mail_parser import parse_email
 
@@ -24,11 +23,12 @@ _FOLD = re.compile(r"\n[ \t]++")
 def split_headers(head: bytes) -> tuple[dict[str, str], list[str]]:
     """The headers as written, and the lines that are no headers."""
     headers: dict[str, str] = {}
-    stray = []
+    stray, known = [], _keys.get
     text = _FOLD.sub(" ", head.decode("ascii", "surrogateescape"), MAX_LINES)
-    for name, colon, value in map(str.partition, text.split("\n", MAX_LINES), repeat(":")):
-        if not (colon and len(name) < 200 and (key := _keys[name])):
-            stray.append(name + colon + value)
+    for line in text.split("\n", MAX_LINES):
+        name, colon, value = line.partition(":")
+        if not (colon and (key := known(name) or (len(name) < 200 and _keys[name]))):
+            stray.append(line)
         elif key not in headers:
             headers[key] = value.strip()
         elif len(headers[key]) < MAX_HEADER:

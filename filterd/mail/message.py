@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
-import zlib
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
+
+from isal import isal_zlib
+from pydantic_core import from_json, to_json
 
 from filterd.mail.addresses import addresses
 
@@ -22,6 +23,7 @@ ESSENTIAL = frozenset((
     "content-transfer-encoding", "dkim-signature", "authentication-results", "received",
 ))  # fmt: skip
 _NOT_WORDS = re.compile(r"[\W_]+")
+_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 _MADE_UP_NAME = re.compile(r"|att\d{5}\w{0,4}")  # none, or as Exchange's ATT00001.txt
 
 
@@ -103,23 +105,24 @@ class Message:
 
         Parsing has bounded all else, so only a flood of headers is cut.
         """
+        if len("".join([*self.headers, *self.headers.values()])) < EXCERPT_HEADERS:
+            return self
         headers, room = {}, EXCERPT_HEADERS
         for name, value in self.headers.items():
             room -= len(name) + len(value)
             if room > 0 or name in ESSENTIAL:
                 headers[name] = value if room > 0 else value[:EXCERPT_ESSENTIAL]
-        return self if room > 0 else replace(self, headers=headers)
+        return replace(self, headers=headers)
 
     def pack(self) -> bytes:
         """The excerpt as compressed JSON."""
-        excerpt = self.excerpt()
-        fields = {name: getattr(excerpt, name) for name in self.__slots__}
-        return zlib.compress(json.dumps(fields, ensure_ascii=False).encode(), 1)
+        return isal_zlib.compress(to_json(self.excerpt()), 1)
 
     @classmethod
     def unpack(cls, packed: bytes) -> Message:
-        return cls(**json.loads(zlib.decompress(packed)))
+        return cls(**from_json(isal_zlib.decompress(packed), cache_strings="keys"))
 
 
 def _letters(text: str) -> str:
-    return _NOT_WORDS.sub("", text).casefold()
+    text = text.encode().translate(None, _PUNCTUATION).decode()  # far quicker than the expression
+    return (text if text.isascii() else _NOT_WORDS.sub("", text)).casefold()

@@ -9,6 +9,7 @@ from fast_mail_parser import PyAttachment
 
 from filterd.mail import traits
 from filterd.mail.addresses import author
+from filterd.mail.brands import imitates_brand
 from filterd.mail.html import MAX_ANCHORS, MAX_TAGS, read_html
 from filterd.mail.message import Message
 from filterd.mail.parts import Parts, first_lines, read_parts
@@ -19,13 +20,14 @@ MAX_SOURCE = 1_000_000  # characters of text and HTML, over all parts
 MAX_PAGES = 500  # HTML parts that are read as such
 MAX_TEXT = 50_000  # characters of visible text
 TAIL = 10_000  # of them, taken from the end of a longer text
-MAX_MARKUP = 600
+MAX_MARKUP = 200
 MAX_FROM = 2000  # characters of a From header that are read
 MAX_LINKS = 200
 MAX_ATTACHMENTS = 200
 MAX_NAME = 120  # characters of a type, or of the end of a file name
 
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From (?!\s*:)[^\n]*+\n)?\s*+")
+_TARGET = itemgetter(0)
 _HOST = re.compile(r"://(?:[^\s/?#\\<>\"@]*+@)*([\w.%-]{1,253}|\[[\da-fA-F:.]{2,45}\])")
 
 
@@ -33,28 +35,29 @@ def parse(raw: bytes, size: int | None = None) -> Message:
     """`size` is that of the whole message, where `raw` is only its first MAX_BYTES."""
     data = first_lines(raw, MAX_BYTES)
     parts = read_parts(data[preamble.end() :] if (preamble := _PREAMBLE.match(data)) else data)
-    message = Message(parts.headers, size=parts.size + max((size or len(raw)) - len(data), 0))
-    found = {"damaged"} if parts.damaged else set()
-    _read_headers(parts, message, found)
-    anchors = _read_texts(parts, message, found)
-    for attachment in parts.attachments[:MAX_ATTACHMENTS]:
-        _read_attachment(attachment, message, found)
-    message.links = _hosts(anchors, message.text)
-    found.update(traits.sender_traits(message))
-    if message.links or anchors:
-        found.update(traits.link_traits(message, anchors, not found.isdisjoint(traits.FORGED)))
-    message.traits = sorted(found)
-    return message
-
-
-def _read_headers(parts: Parts, message: Message, found: set[str]) -> None:
-    written, decoded = parts.author[:MAX_FROM], message.header("from")[:MAX_FROM]
-    message.sender_name, message.sender, split_name = _author(written, decoded)
-    subject = message.subject
+    headers, found = parts.headers, {"damaged"} if parts.damaged else set()
+    decoded = headers.get("from", "").partition("\n")[0]
+    name, sender, split_name = _author(parts.author[:MAX_FROM], decoded[:MAX_FROM])
+    if subject := headers.get("subject", ""):
+        subject = subject.partition("\n")[0]
+        headers["subject"] = tidy(subject)
     if split_name or traits.has_split_words(subject, 0):
         found.add("invisible-letters")
-    if "subject" in message.headers:
-        message.headers["subject"] = tidy(subject)
+    size = parts.size + (size or len(raw)) - len(data)
+    message = Message(headers, sender, "", "", [], [], [], [], size, name)
+    anchors = _read_texts(parts, message, found)
+    if parts.attachments:
+        _read_attachments(parts.attachments[:MAX_ATTACHMENTS], message, found)
+    message.links = _hosts(anchors, message.text)
+    if claims := traits.sender_traits(message):
+        found.update(claims)
+    if message.links and any(map(imitates_brand, message.links)):
+        found.add("lookalike-link")
+    if anchors:
+        found.update(traits.link_traits(message, anchors, not found.isdisjoint(traits.FORGED)))
+    if found:
+        message.traits = sorted(found)
+    return message
 
 
 @lru_cache(2048)
@@ -81,7 +84,7 @@ def _read_texts(parts: Parts, message: Message, found: set[str]) -> list[tuple[s
             message.markup = message.markup or " ".join(text[: 2 * MAX_MARKUP].split())[:MAX_MARKUP]
             text = page.text
         texts.append(text)
-    if pages == len(parts.shown) > 0 and not parts.unshown:
+    if pages and pages == len(parts.shown) and not parts.unshown:
         found.add("html-only")
     shown = " ".join(texts)
     if traits.has_split_words(shown, 4):
@@ -92,13 +95,14 @@ def _read_texts(parts: Parts, message: Message, found: set[str]) -> list[tuple[s
     return anchors
 
 
-def _read_attachment(attachment: PyAttachment, message: Message, found: set[str]) -> None:
-    # The right-to-left override stays, since a rule looks for it.
-    name = "\u202e".join(map(tidy, attachment.filename[-1000:].split("\u202e")))[-MAX_NAME:]
-    message.attachment_names.append(name)
-    message.attachment_types.append(attachment.mimetype[:MAX_NAME])
-    if len(message.attachment_names) <= 20:
-        found.update(traits.attachment_traits(attachment, name.lower()))
+def _read_attachments(attachments: list[PyAttachment], message: Message, found: set[str]) -> None:
+    for attachment in attachments:
+        # The right-to-left override stays, since a rule looks for it.
+        name = "\u202e".join(map(tidy, attachment.filename[-1000:].split("\u202e")))[-MAX_NAME:]
+        message.attachment_names.append(name)
+        message.attachment_types.append(attachment.mimetype[:MAX_NAME])
+        if len(message.attachment_names) <= 20:
+            found.update(traits.attachment_traits(attachment, name.lower()))
 
 
 def _bounded(text: str) -> str:
@@ -107,9 +111,12 @@ def _bounded(text: str) -> str:
 
 
 def _hosts(anchors: list[tuple[str, str]], text: str) -> list[str]:
-    places = " ".join(["", *map(itemgetter(0), anchors), text])
-    found = _HOST.findall(places.replace(" www.", "://www."))
-    return list(filter(None, dict.fromkeys(map(_host, found))))[:MAX_LINKS]
+    places = " ".join(["", *map(_TARGET, anchors), text]) if anchors else f" {text}"
+    if not (found := _HOST.findall(places.replace(" www.", "://www."))):
+        return found
+    hosts = {_host(each): None for each in found}
+    hosts.pop("", None)
+    return [*hosts][:MAX_LINKS]
 
 
 @lru_cache(4096)

@@ -5,7 +5,7 @@ given to it one part at a time and counts as damaged.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import repeat
 
@@ -26,7 +26,7 @@ _DELIMITER = re.compile(rb"\n%b[^\n]*+" % guard.DELIMITER)
 _CONTAINER = re.compile(rb"(\ncontent-type: )multipart/[^;\n]*+", re.I)
 _NOT_BASE64 = bytes(c for c in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([c])))
 _BASE64 = re.compile(rb"(?:[^=]{4})++|[^=]{3}=|[^=]{2}==")
-_CONTENT_HEADERS = ("content-type", "content-transfer-encoding", "content-disposition")
+_TYPE, _ENCODING, _DISPOSITION = "content-type", "content-transfer-encoding", "content-disposition"
 _PROBE = b"=41 +AEE- \x1b$B ~{ x"  # each encoding that leaves ASCII bytes would change it
 _ALTERNATIVE, _PLAIN, _HTML = b"multipart/alternative", b"text/plain", b"text/html"
 
@@ -38,10 +38,10 @@ class Parts:
     author: str
     """From, still encoded."""
     size: int
-    shown: list[tuple[str, bool]] = field(default_factory=list)
+    shown: list[tuple[str, bool]]
     """Each text that a client shows, and whether it is HTML."""
-    unshown: list[str] = field(default_factory=list)
-    attachments: list[PyAttachment] = field(default_factory=list)
+    unshown: list[str]
+    attachments: list[PyAttachment]
     damaged: bool = False
     room: int = MAX_ATTACHED
 
@@ -53,18 +53,17 @@ def read_parts(data: bytes, parts: Parts | None = None, depth: int = 0) -> Parts
     end = 0 if data[:1] == b"\n" else gap.start() if (gap := _GAP.search(data)) else len(data)
     head, body = data[:end], data[end + 2 if end else 1 :].rstrip(b"\n")
     headers, stray = split_headers(head)
-    declared = tuple(map(headers.get, _CONTENT_HEADERS))
+    declared = headers.get(_TYPE), headers.get(_ENCODING), headers.get(_DISPOSITION)
     if parts is None:
-        parts = Parts(headers, headers.get("from", "").partition("\n")[0], len(body))
+        parts = Parts(headers, headers.get("from", "").partition("\n")[0], len(body), [], [], [])
         if (b"?" in head and b"=?" in head) or not head.isascii():
             parts.author = as_written(parts.author)
             decode_headers(headers)
     if stray and end:  # the empty line before the body is missing
         parts.shown.append((as_written("\n".join(stray)), False))
 
-    head, kinds, named, sound = (_usual_head if end < MAX_HEADER else _head)(declared)
-    lone_text = kinds[0] in (_PLAIN, _HTML) and not named and not body.isspace()
-    if lone_text and len(head) < 300 and _is_bare(head) and body.isascii():
+    (head, kinds, named, sound), bare = (_usual_head if end < MAX_HEADER else _head)(*declared)
+    if bare and body.isascii() and not body.isspace():
         parts.shown.append((body.decode(), kinds[0] == _HTML))
         return parts
     if kinds[0].startswith(b"multipart/"):
@@ -92,22 +91,19 @@ def read_parts(data: bytes, parts: Parts | None = None, depth: int = 0) -> Parts
     return parts
 
 
-def _head(declared: tuple[str | None, ...]) -> guard.Guarded:
-    """The headers that the library needs for the body. Clients show a lone text in any case."""
+def _head(*declared: str | None) -> tuple[guard.Guarded, bool]:
+    """The headers that the library needs for the body, and whether an ASCII body under them is one
+    text with nothing in it to decode. Clients show a lone text in any case."""
     kind, encoding, disposition = ((value or "").partition("\n")[0] for value in declared)
-    values = kind, encoding, "inline;" + disposition.partition(";")[2]
-    lines = map("\n{}: {}".format, _CONTENT_HEADERS, values)
-    return guard.guarded(as_bytes("".join([*lines, "\n\n"])))
+    rest = disposition.partition(";")[2]
+    lines = f"\n{_TYPE}: {kind}\n{_ENCODING}: {encoding}\n{_DISPOSITION}: inline;{rest}\n\n"
+    head = guard.guarded(as_bytes(lines))
+    lone_text = head.kinds[0] in (_PLAIN, _HTML) and not head.named and len(head.data) < 300
+    mail = _parsed(head.data + _PROBE) if lone_text else None
+    return head, mail is not None and [*mail.text_plain, *mail.text_html] == [_PROBE.decode()]
 
 
 _usual_head = lru_cache(256)(_head)
-
-
-@lru_cache(256)
-def _is_bare(head: bytes) -> bool:
-    """Whether an ASCII body under these headers is one text, with nothing in it to decode."""
-    mail = _parsed(head + _PROBE)
-    return mail is not None and [*mail.text_plain, *mail.text_html] == [_PROBE.decode()]
 
 
 def _list_named_texts(named: list[bytes], parts: Parts) -> None:

@@ -4,13 +4,17 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from io import BytesIO
+from stat import S_ISREG
 from typing import IO, NamedTuple
 
 from filterd.mail.message import Message
 from filterd.mail.mime import MAX_BYTES, parse
 
 STDIN = "-"
+WHOLE = 1 << 20  # bytes; a larger file may be an mbox that is worth sharing out
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(From (?!\s*:).*\n)?(?=[!-9;-~]+[ \t]*:)")
 _KNOWN_HEADERS = {"from", "to", "subject", "date", "message-id", "received", "content-type"}
 _SEPARATOR = re.compile(rb"From \S*+ .{0,80}\d:\d\d.{0,40}\s*$|From (?:-|\S+@\S+)?\s*$")
@@ -36,23 +40,36 @@ class Found(NamedTuple):
     message: Message
 
 
+class Piece(NamedTuple):
+    """A small file or one message, not yet parsed. Another process can read it."""
+
+    read: Callable[[Complain], Iterator[Found]]
+    size: int
+
+
 def read_messages(path: str, complain: Complain) -> Iterator[Found]:
     """Whatever is not mail goes to `complain` with the cause, and the rest is still read."""
+    for piece in pieces(path, complain):
+        yield from piece.read(complain)
+
+
+def pieces(path: str, complain: Complain) -> Iterator[Piece]:
     if path == STDIN:
-        yield from _read("standard input", sys.stdin.buffer, complain)
+        yield from _split("standard input", sys.stdin.buffer, False)
         return
-    names = list(_files(path, complain)) if os.path.isdir(path) else [path]
-    if not names:
+    if not os.path.isdir(path):
+        yield from _split_file(path, False, complain)
+        return
+    if not (files := list(_files(path, complain))):
         complain(f"{path}: there is no mail in this folder")
-    for name in names:
-        try:
-            with open(name, "rb") as file:
-                yield from _read(name, file, complain, in_folder=name is not path)
-        except OSError as error:
-            complain(f"{name}: {error.strerror}")
+    for name, size in files:
+        if size <= WHOLE:
+            yield Piece(partial(_read_file, name), size)
+        else:
+            yield from _split_file(name, True, complain)
 
 
-def _files(top: str, complain: Complain) -> Iterator[str]:
+def _files(top: str, complain: Complain) -> Iterator[tuple[str, int]]:
     """Of a Maildir, only its own messages: its subfolders include Junk and Trash."""
     for folder, children, names in os.walk(
         top, onerror=lambda error: complain(f"{error.filename}: {error.strerror}")
@@ -61,35 +78,55 @@ def _files(top: str, complain: Complain) -> Iterator[str]:
             children[:], names = [each for each in ("cur", "new") if each in children], []
         children[:] = sorted(each for each in children if not each.startswith("."))
         for name in sorted(names):
-            if not _BOOKKEEPING.match(name) and os.path.isfile(path := os.path.join(folder, name)):
-                yield path
+            with suppress(OSError):  # a broken link, or moved meanwhile
+                about = os.stat(path := os.path.join(folder, name))
+                if S_ISREG(about.st_mode) and not _BOOKKEEPING.match(name):
+                    yield path, about.st_size
 
 
-def _read(
-    name: str, file: IO[bytes], complain: Complain, in_folder: bool = False
-) -> Iterator[Found]:
+def _read_file(name: str, complain: Complain) -> Iterator[Found]:
+    for piece in _split_file(name, True, complain):
+        yield from piece.read(complain)
+
+
+def _split_file(name: str, in_folder: bool, complain: Complain) -> Iterator[Piece]:
+    try:
+        with open(name, "rb", 1 << 16) as file:
+            yield from _split(name, file, in_folder)
+    except OSError as error:
+        complain(f"{name}: {error.strerror}")
+
+
+def _split(name: str, file: IO[bytes], in_folder: bool) -> Iterator[Piece]:
     data = file.read(1 << 16)
     start = _START.match(data)
     if start and start[1]:
         head = BytesIO(data[start.start(1) :] + file.readline(MAX_BYTES))
         for number, (raw, last) in enumerate(_split_mbox(head, file), 1):
-            if number == 1 and last:
-                yield Found(name, parse(raw))
-            elif not _deleted(message := parse(raw)):
-                yield Found(f"{name}:{number}", message)
-        return
-    if start:
-        data += file.read(MAX_BYTES - len(data)) if len(data) == 1 << 16 else b""
+            alone = number == 1 and last
+            yield Piece(partial(_read_entry, name, None if alone else number, raw), len(raw))
+    elif data.strip() or not in_folder:  # there, an empty file is a client's empty mbox
+        data += file.read(MAX_BYTES - len(data)) if start and len(data) == 1 << 16 else b""
         rest = sum(map(len, iter(lambda: file.read(1 << 20), b""))) if len(data) == MAX_BYTES else 0
-        message = parse(data, len(data) + rest if rest else None)
-        if not _KNOWN_HEADERS.isdisjoint(message.headers):
-            yield Found(name, message)
-            return
-    if data.strip():
+        yield Piece(partial(_read_message, name, data, len(data) + rest), len(data))
+
+
+def _read_entry(name: str, number: int | None, raw: bytes, _: Complain) -> Iterator[Found]:
+    message = parse(raw)
+    if number is None:
+        yield Found(name, message)
+    elif not _deleted(message):
+        yield Found(f"{name}:{number}", message)
+
+
+def _read_message(name: str, data: bytes, size: int, complain: Complain) -> Iterator[Found]:
+    if _START.match(data) and not _KNOWN_HEADERS.isdisjoint((message := parse(data, size)).headers):
+        yield Found(name, message)
+    elif data.strip():
         unknown = "not mail: it does not start with headers such as From and Subject"
         causes = (cause for magic, cause in _OTHER_FORMATS.items() if data.startswith(magic))
         complain(f"{name}: {next(causes, unknown)}")
-    elif not in_folder:  # there, it is a client's empty mbox
+    else:
         complain(f"{name}: it is empty")
 
 

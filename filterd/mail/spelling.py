@@ -9,8 +9,8 @@ _INVISIBLE = (
 )
 _UNSEEN = re.compile(rf"[{_INVISIBLE}\s]")
 _ASCII = bytes(range(128))
-_CONTROLS = bytes([*range(9), *range(14, 28), 127])
-_AS_SPACES = b" " * 32 + bytes(range(32, 256))
+_CONTROLS = {*range(9), *range(14, 28), 127}
+_PLAIN = bytes(0 if code in _CONTROLS else max(code, 32) for code in range(256))
 _SPACES = re.compile(b"   *")  # two fixed characters in front make the search fast
 _STYLED = re.compile("[\U0001d400-\U0001d7ff\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")
 _ACCENT = re.compile("[\u0300-\u036f\u3099\u309a]")
@@ -21,8 +21,8 @@ def tidy(text: str) -> str:
     if not text.isascii():
         text = _normalised(text)
     if len(text) < 300 and text.isprintable():
-        return " ".join(text.split())
-    return _SPACES.sub(b" ", text.encode().translate(_AS_SPACES, _CONTROLS)).strip().decode()
+        return " ".join(text.split()) if "  " in text else text.strip()
+    return _SPACES.sub(b" ", text.encode().translate(_PLAIN).replace(b"\0", b"")).strip().decode()
 
 
 def _normalised(text: str) -> str:

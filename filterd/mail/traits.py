@@ -101,12 +101,10 @@ def sender_traits(message: Message) -> tuple[str, ...]:
     if replies and sender not in replies and _has_free_mailbox(replies[:1000]):
         found += ("reply-to-free-mailbox",)
     to = _FIRST_DOMAIN.search(headers.get("to", ""))
-    return found + _claims(message.sender_name[:200].lower(), sender, to[1].lower() if to else "")
+    return found + _claims(message.sender_name[:200], sender, to[1] if to else "")
 
 
 def link_traits(message: Message, anchors: list[tuple[str, str]], forged: bool) -> Iterator[str]:
-    if any(map(imitates_brand, message.links)):
-        yield "lookalike-link"
     sender = domain_of(message.sender)
     for target, shown in anchors:
         if not ("." in shown or "@" in target or "#" in target):
@@ -160,14 +158,13 @@ def _has_free_mailbox(header: str) -> bool:
 @lru_cache(4096)
 def _claims(name: str, sender: str, recipient_domain: str) -> tuple[str, ...]:
     """At most one trait for the name, so that one lie is not counted twice."""
+    name, recipient_domain = name.lower(), recipient_domain.lower()
     if sender.startswith(_PROVIDERS_OWN) and is_free_mailbox(domain_of(sender)):
         sender = sender.replace("@", "@staff.")  # the company's, as its subdomains are
     domain = domain_of(sender)
     found = ["free-mailbox"] if is_free_mailbox(domain) else []
     own = "" if is_free_mailbox(recipient_domain) else recipient_domain
-    if imitates_brand(domain) or (
-        own and readable(domain) != readable(own) and skeleton(readable(domain)) == skeleton(own)
-    ):
+    if _imitates(domain, own):
         found.append("lookalike-sender")
     if (claim := name and _name_claim(name, sender, own)) and not (
         _ON_BEHALF.search(name) or _RELAYS.search(sender)
@@ -176,11 +173,18 @@ def _claims(name: str, sender: str, recipient_domain: str) -> tuple[str, ...]:
     return tuple(found)
 
 
+def _imitates(domain: str, own: str) -> bool:
+    if imitates_brand(domain):
+        return True
+    spelt = readable(domain)
+    return bool(own) and skeleton(spelt) == skeleton(own) and spelt != readable(own)
+
+
 def _name_claim(name: str, sender: str, own: str) -> str | None:
     domain = domain_of(sender)
-    named = [one or other for one, other in _NAMED_DOMAIN.findall(name)] if "." in name else []
-    named = [each for each in named if not _is_spelt_out(each, sender)]
-    if name_is_borrowed(name, domain) or any(is_brand(each) and "@" in name for each in named):
+    named = list(map("".join, _NAMED_DOMAIN.findall(name))) if "." in name else []
+    named = named and [each for each in named if not _is_spelt_out(each, sender)]
+    if name_is_borrowed(name, domain) or ("@" in name and any(map(is_brand, named))):
         # A server's own tools write as cPanel or SharePoint.
         return None if same_owner(domain, own) else "name-claims-brand"
     if "." in own and own in name and not _is_spelt_out(own, sender):

@@ -10,7 +10,7 @@ import re2
 
 from filterd.errors import ConfigError
 from filterd.mail import Message
-from filterd.rules.fields import field
+from filterd.rules.fields import HEADER, field
 from filterd.rules.rule import Clause, Comparison, Pattern, Rule, Test
 
 MAX_MEMORY = 64 << 20  # for the patterns of one field; taken only as needed
@@ -44,7 +44,12 @@ class RuleSet:
                 self._comparisons.append((field(test.field).read, test, bit))
             else:
                 patterns[test.field].append(test)
-        self._scans = [(field(name).read, self._scan(tests)) for name, tests in patterns.items()]
+        self._scans, self._headers = [], []  # the latter only have to exist
+        for name, tests in patterns.items():
+            if name.startswith(HEADER) and not any(test.regex for test in tests):
+                self._headers.append((name.removeprefix(HEADER), self._mask(tests)))
+            else:
+                self._scans.append((field(name).read, self._scan(tests)))
         self._hits = lru_cache(1024)(lambda held: tuple(dict(self._satisfied(held))))
 
     def match(self, message: Message) -> tuple[Rule, ...]:
@@ -61,16 +66,14 @@ class RuleSet:
     def _scan(self, tests: list[Pattern]) -> Callable[[str], int]:
         """From the text of one field to the bits of the tests that hold."""
         bits = [self._bits[test] for test in tests]
-        if not any(test.regex for test in tests):  # it only has to exist
-            return lambda _: bits[0]
         search = self._compile(tests).Match
 
         def scan(text: str) -> int:
             found = search(text.encode())
             return sum(map(bits.__getitem__, found)) if found else 0
 
-        # Senders, lists and traits recur from one message to the next.
-        if tests[0].field in ("body", "subject"):
+        # Senders, subjects and traits recur from one message to the next.
+        if tests[0].field == "body":
             return scan
         return lru_cache(2048 if tests[0].field in ("from_name", "from_address") else 256)(scan)
 
@@ -90,7 +93,10 @@ class RuleSet:
         return patterns
 
     def _held(self, message: Message) -> int:
-        held = 0
+        held, headers = 0, message.headers
+        for name, bit in self._headers:
+            if name in headers:
+                held |= bit
         for read, scan in self._scans:
             if (text := read(message)) is not None:
                 held |= scan(text)

@@ -63,18 +63,17 @@ class Ledger:
 
     def add(
         self, identity: str, excerpt: bytes | None, spam: bool, *, weak: bool, source: str
-    ) -> bool:
-        """Returns whether this changed anything. `excerpt` comes from `Message.pack`; with
-        None the label is on record, but is no example."""
+    ) -> int:
+        """Returns the lesson's number, or 0 if this changed nothing. `excerpt` comes from
+        `Message.pack`; with None the label is on record, but is no example."""
         label = "spam" if spam else "ham"
         with self._changing():
             old = self.label(identity)
             if old and weak and not old.weak:
-                return False
+                return 0
             if old and old.held and (old.label, old.weak) == (label, weak):
-                return False
-            self._append(identity, label, weak, source, old, excerpt)
-        return True
+                return 0
+            return self._append(identity, label, weak, source, old, excerpt)
 
     def revert(self, lesson: Lesson, source: str) -> bool:
         """Give a message the label that it had before `lesson`. False if that needs an excerpt
@@ -201,7 +200,7 @@ class Ledger:
         old: Lesson | None,
         excerpt: bytes | None = None,
         keep: bool = False,
-    ) -> None:
+    ) -> int:
         write = self.database.write
         seq: int = write(
             "UPDATE profiles SET head = head + 1 WHERE name = ? RETURNING head", (self.profile,)
@@ -219,3 +218,4 @@ class Ledger:
         )
         if excerpt is not None:
             write("INSERT INTO excerpts VALUES (?, ?, ?)", (self.profile, seq, excerpt))
+        return seq

@@ -63,8 +63,8 @@ class Sqlite(Database):
                     self._writer.rollback()
 
     def stamp(self) -> object:
-        """It also changes ten times a second, in case a writer died before it set the time."""
-        return self._committed[0], time.monotonic() // 0.1
+        """It also changes seven times a second, in case a writer died before it set the time."""
+        return self._committed[0], time.monotonic_ns() >> 27
 
     def write(self, sql: str, values: Values = ()) -> list[Row]:
         with self.transaction():
