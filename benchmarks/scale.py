@@ -7,7 +7,7 @@ backlog    10,000 messages that came while the daemon was off
 big        first and later starts on a 200,000-message mailbox, and what idling then costs
 look       what a change in the Inbox costs, with 1,000 and with 100,000 messages tracked
 idle       memory and processor time of a daemon with one quiet account
-accounts   200 accounts in one daemon, each with a profile of its own
+accounts   200 accounts in one daemon, each with a profile of its own and 100 messages
 commands   each command's time with 5,000 examples and verdicts held; commands=50000 for more
 learn      one durable lesson with 50,000 examples held
 bulk       `train` and `score` of 20,000 messages, beside bogofilter
@@ -173,10 +173,10 @@ def idle(corpus, home, user, stack):
     print("idle:", idling(daemon))
 
 
-def accounts(corpus, home, user, stack):
+def accounts(corpus, home, user, stack, size=100):
     users = [stack.enter_context(closing(ImapUser(user.server, home))) for _ in range(200)]
     for each in users:
-        plant(each, distinct(corpus, 100), sorted_away)
+        plant(each, distinct(corpus, size), sorted_away)
     keys = [each.account | {"name": each.name, "profile": each.name} for each in users]
     daemon = daemon_for(home, *keys)
     with ExitStack() as first:
@@ -186,14 +186,18 @@ def accounts(corpus, home, user, stack):
         worst = max(file_one(each) for each in users[::10])
         print(f"accounts: spam is filed in at most {worst:.2f} s; idle, {idling(daemon, 30)}")
     print(f"accounts: a later start takes {timed(lambda: start(stack, daemon, len(users))):.1f} s")
-    before = [len(each.find("Junk")) for each in users]
-    for each in users:
-        each.deliver(mail("spam"))
-    began = time.perf_counter()
-    for each, count in zip(users, before, strict=True):
-        until(lambda each=each, count=count: len(each.find("Junk")) > count, 900)
-    print(f"accounts: one spam to each is all filed {time.perf_counter() - began:.1f} s", end=" ")
-    print(f"after the last delivery; peak {peak_megabytes(daemon.process.pid):.0f} MB")
+    delivered = [(each.deliver(mail("spam")), time.time())[1] for each in users]
+    until(lambda: daemon.log.count("moved to Junk") >= len(users), 900)
+    waits = [last_filed(each) - at for each, at in zip(users, delivered, strict=True)]
+    print(
+        f"accounts: of one spam to each within {delivered[-1] - delivered[0]:.1f} s, half are filed"
+        f" in {statistics.median(waits):.1f} s and all in {max(waits):.1f} s;"
+        f" peak {peak_megabytes(daemon.process.pid):.0f} MB"
+    )
+
+
+def last_filed(user):
+    return max(path.stat().st_ctime for path in user.server.maildir(user.name).glob(".Junk/*/*"))
 
 
 def commands(corpus, home, user, stack, size=5000):

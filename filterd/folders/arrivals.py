@@ -10,12 +10,13 @@ from filterd.folders.model import JUDGED, Role
 from filterd.folders.origin import HUMAN_SECONDS, Origin, Origins
 from filterd.mail import Message
 from filterd.store.copies import Copy, Todo
-from filterd.store.decisions import MAILBOX
+from filterd.store.database import Row
+from filterd.store.decisions import MAILBOX, insert
 from filterd.store.journal import Reason
 
 log = logging.getLogger(__name__)
 
-CHUNK = 200  # messages to a transaction
+CHUNK = 400  # messages to a transaction
 OLD_BUDGET = (2000, 50 << 20)  # messages and bytes fetched when old mail is moved in bulk
 _ORDER = {role: rank for rank, role in enumerate(Role)}
 
@@ -41,7 +42,7 @@ def read(context: Context, copies: list[Copy], just_junked: bool) -> bool:
     pairs, now = context.identify([copy for copy in copies if copy.id not in ours]), time.time()
     # Scored first, because the model follows only what has been committed.
     scores = _scores(context, [pair for pair in pairs if _to_score(context, pair[0], now)])
-    origins, delivered = Origins(context, just_junked), False
+    origins, delivered, decided = Origins(context, just_junked), False, []
     with context.transaction():
         context.copies.save(*ours.values())
         for copy, message in pairs:
@@ -52,9 +53,11 @@ def read(context: Context, copies: list[Copy], just_junked: bool) -> bool:
             if origin is Origin.DELIVERY and not resync:
                 _first_seen(context, copy, message)
                 delivered |= copy.role in (Role.INBOX, Role.JUNK)
-            if origin is Origin.DELIVERY and copy.id in scores:
-                _act_on(context, copy, message, *scores[copy.id])
+            judged = origin is Origin.DELIVERY and copy.id in scores
+            if judged and not context.profile.ledger.rescued(str(copy.identity)):
+                decided.append(_act_on(context, copy, message, *scores[copy.id]))
             context.copies.save(copy)
+        insert(context.profile.engine.database, decided)
         if delivered:
             context.copies.note_mail()
     return any(copy.role == Role.JUNK for copy in (*ours.values(), *(it for it, _ in pairs)))
@@ -119,12 +122,11 @@ def _first_seen(context: Context, copy: Copy, message: Message) -> None:
         context.teach(message, spam=True, weak=True, source="first seen in Junk")
 
 
-def _act_on(context: Context, copy: Copy, message: Message, label: str, score: float) -> None:
-    if context.profile.ledger.rescued(str(copy.identity)):
-        return
-    context.profile.decisions.add(message, label, score, MAILBOX, context.account.name)
+def _act_on(context: Context, copy: Copy, message: Message, label: str, score: float) -> Row:
+    """Returns the decision, for the record."""
     about = f"{describe(message)} (score {score:.1f})"
     if label == "spam":
         context.journal.plan(copy, Role.JUNK, Reason.SPAM, about)
     else:
         context.info(f"kept as {label}: {about}")
+    return context.profile.decisions.row(message, label, score, MAILBOX, context.account.name)
