@@ -33,13 +33,14 @@ class Prepared(NamedTuple):
 
     date: float
     identity: str
-    excerpt: bytes
-    example: Example
+    rest: bytes
+    """The excerpt and the example, pickled. They only pass between this command's processes."""
 
 
 def prepare(profile: Filter, message: Message) -> Prepared:
     excerpt = message.excerpt()
-    return Prepared(message.date or 0, message.identity(), excerpt.pack(), profile.example(excerpt))
+    rest = pickle.dumps((excerpt.pack(), profile.example(excerpt)), pickle.HIGHEST_PROTOCOL)
+    return Prepared(message.date or 0, message.identity(), rest)
 
 
 class _Entry(NamedTuple):
@@ -59,7 +60,7 @@ class Batch:
 
     def add(self, lesson: Prepared, spam: bool) -> None:
         self._entries[spam].append(_Entry(lesson.date, self._spool.tell(), spam, lesson.identity))
-        pickle.dump(lesson, self._spool)
+        self._spool.write(lesson.rest)
 
     def teach(self, source: str) -> Iterator[Outcome]:
         profile, (ham, spam) = self._profile, self._entries
@@ -74,9 +75,9 @@ class Batch:
             with profile.engine.database.transaction():
                 for entry in entries[start : start + CHUNK]:
                     self._spool.seek(entry.offset)
-                    _, identity, excerpt, example = pickle.load(self._spool)
+                    excerpt, example = pickle.load(self._spool)
                     seq = profile.ledger.add(
-                        identity, excerpt, entry.spam, weak=False, source=source
+                        entry.identity, excerpt, entry.spam, weak=False, source=source
                     )
                     examples[seq] = example
                     outcomes.append("known" if not seq else "spam" if entry.spam else "ham")
