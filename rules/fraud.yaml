@@ -44,7 +44,9 @@
           domain: [bit.ly, tinyurl.com, is.gd, cutt.ly, rb.gy, t.ly, rebrand.ly, qrco.de,
                    sites.google.com, forms.gle, wixsite.com, netlify.app, vercel.app, github.io,
                    ipfs.io, dweb.link, r2.dev, workers.dev, pages.dev, web.app, firebaseapp.com]
-      not: {header: {list-unsubscribe: {exists: yes}}}
+      not:
+        header: {list-unsubscribe: {exists: yes}}
+        from: {domain: firebaseapp.com}  # a small app's own sign-in mail
   then: 2
 
 - name: impostor-asks-for-action

@@ -281,6 +281,7 @@ ROUTE = "from out.bakery.example by mx.example.org for <me@example.org>"
     [
         ("See https://www.bakery.example/a", {}, 1),
         ("News from the Bakery", {"To": "me+bakery@example.org"}, 1),
+        ("The Bakery", {"Received": "from mailer.test", "DKIM_Signature": "d=bakery.example"}, 1),
         ("See https://other.example/a", {}, 0.25),
         ("News from the Bakery", {"Received": "from dsl.invalid by mx.example.org"}, 0.25),
         ("News", {"Received": "from dsl.invalid by mx.example.org"}, 0),

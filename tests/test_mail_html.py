@@ -72,6 +72,25 @@ def test_layout_tricks_do_not_hide_text(html):
     assert read(html).text == "shown"
 
 
+WHITE = f'<font color="#ffffff">{"padding " * 60}</font>'
+
+
+@pytest.mark.parametrize(
+    ("html", "hidden"),
+    [
+        (f"<table bgcolor=navy><tr><td>shown</table>{WHITE}", True),
+        (f'{WHITE}<a style="background:red;color:white">shown</a>', True),
+        (f"<table bgcolor=navy><tr><td><table><tr><td>shown</table><p>{WHITE}</table>", False),
+        (f"<body background=night.png>shown</div>{WHITE}", False),
+        (f"<style>td {{background:navy}}</style><td>shown {WHITE}", False),
+    ],
+    ids=range(5),
+)
+def test_white_text_is_shown_only_on_a_backdrop(html, hidden):
+    text = read(html).text
+    assert ("shown" in text, "padding" in text) == (True, not hidden)
+
+
 @pytest.mark.parametrize(
     ("html", "traits"),
     [

@@ -337,6 +337,16 @@ WANTED = {
         "dkim=fail header.d=gmail.com; spf=pass; dmarc=fail", From="author@gmail.com", **LIST
     ),
 }
+ALARMING = {
+    "a regional savings bank": letter(
+        "Ihr Zugang wurde gesperrt", From="Sparkasse <noreply@spk-example.de>"
+    ),
+    "a small app's sign-in mail": link(
+        "https://example-12.firebaseapp.com/__/auth/action",
+        "Your account has been temporarily locked",
+        From="noreply@example-12.firebaseapp.com",
+    ),
+}
 PHISHING = {
     "parcel": reported(
         "spf=none", From="DHL Express <a@other.test>", Subject="Pay the customs fee today"
@@ -359,3 +369,10 @@ def test_untrained_verdicts(name, tmp_path):
     with Filter.open(tmp_path) as spam_filter:
         verdict = spam_filter.score((WANTED | PHISHING)[name])
     assert verdict.label == ("ham" if name in WANTED else "spam"), verdict.reasons
+
+
+@pytest.mark.parametrize("name", ALARMING)
+def test_honest_warnings_stay_in_the_inbox(name, tmp_path):
+    with Filter.open(tmp_path) as spam_filter:
+        verdict = spam_filter.score(ALARMING[name])
+    assert verdict.label != "spam", verdict.reasons

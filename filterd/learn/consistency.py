@@ -1,7 +1,7 @@
 """Whether a sender keeps to one name.
 
 A company's first newsletter or receipt reads much like spam. But its domain is named in its text or
-links, and on its route, which is so for few of the spam that come near the threshold.
+links, and on its route or in its signature, which is so for few of the spam that come near the threshold.
 """
 
 from filterd.learn.features import wording
@@ -24,4 +24,4 @@ def consistency(message: Message) -> float:
     if own or len(name) < 3 or message.sender in message.header("to").lower():
         return 0
     shown = name in " ".join(message.links) or name in wording(message)
-    return CREDIT[shown + (name in route)]
+    return CREDIT[shown + (name in route or owner in message.headers.get("dkim-signature", ""))]

@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from filterd.mail.domains import is_free_mailbox, organisation, readable, skeleton
 
-# A line is one company: its brands, then after a colon its other domains.
+# A line is one company: its brands, then after a colon its other domains. One that ends in
+# a hyphen is the start of many.
 _COMPANIES = """
 microsoft, office 365, office365, microsoft 365, onedrive, sharepoint, outlook: office live \
     microsoftonline sharepointonline azure windows xbox skype aka
@@ -61,10 +62,10 @@ banco do brasil: bb
 itau
 livelo
 mercado livre, mercado pago, mercado libre
-sparkasse
+sparkasse: spk- ksk- ssk- haspa naspa
 postbank
 commerzbank
-volksbank
+volksbank: vb- vr- voba-
 rabobank
 mastercard
 coinbase
@@ -178,6 +179,7 @@ def _owns(brand: str, owned: frozenset[str], host: str) -> bool:
     if label in owned or (brand == "hmrc" and host.endswith(".gov.uk")):
         return True
     named = label.replace("-", "").startswith(brand) or label.endswith(f"-{brand}")
+    named |= label[: label.find("-") + 1] in owned
     return named and _BAIT.isdisjoint(label.split("-"))
 
 

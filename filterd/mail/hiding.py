@@ -1,8 +1,11 @@
 """Which stretches of a page its styles hide from a reader. In doubt, text counts as shown."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
+from itertools import chain
 
+PREVIEW = 400  # letters of hidden text that honest mail uses for a preview line or a fallback
 BLOCKS = frozenset(
     (
         *("p", "div", "table", "tbody", "tr", "td", "th", "ul", "ol", "li", "dl", "dt", "dd"),
@@ -11,6 +14,8 @@ BLOCKS = frozenset(
     )
 )
 _EMPTY = frozenset(("", "br", "hr", "img", "input", "meta", "link", "area", "base", "col", "wbr"))
+_WHOLE_PAGE = ("html", "body")
+_RECOLOURED = ("color", "class", "href", "background")
 # An element of the first kind ends where one of the second starts.
 _ENDED_BY = {
     "p": BLOCKS,
@@ -45,7 +50,7 @@ _SELECTOR = re.compile(r"\w*+([.#][\w-]++)")
 
 
 def hidden_spans(
-    names: list[str], attributes: list[str], sheets: list[str]
+    names: list[str], attributes: list[str], texts: list[str], sheets: list[str]
 ) -> Iterator[tuple[int, int]]:
     """The text after each of the tags from `start` up to `end` is hidden."""
     spaced = "\0".join(attributes).lower()
@@ -60,13 +65,29 @@ def hidden_spans(
         tags = enumerate(spaced.split("\0"))
         removed += [at for at, each in tags if each and _hides(each, selectors)]
     tiny, faint = (_tags_with(_TINY, styles), _tags_with(_CLEAR, styles)) if styled else ([], [])
-    if not _BACKDROP.search(styles) and not _BACKDROP.search(sheet):
-        faint += _tags_with(_PALE, styles)
+    if (pale := _tags_with(_PALE, styles)) and not _BACKDROP.search(sheet):
+        faint += _on_white(names, attributes, texts, styles, pale)
     if removed or tiny or faint:
         yield from _spans(names, attributes, sorted(removed), None)
         # An inner element can set another size or colour, and layout tools rely on that.
         yield from _spans(names, attributes, tiny, ("font", "size", "class"))
-        yield from _spans(names, attributes, sorted(faint), ("color", "class", "href"))
+        yield from _spans(names, attributes, sorted(faint), _RECOLOURED)
+
+
+def _on_white(
+    names: list[str], attributes: list[str], texts: list[str], styles: str, pale: list[int]
+) -> list[int]:
+    """Those of the tags with white letters that lie in no element with a backdrop."""
+    if not _BACKDROP.search(styles):
+        return pale
+    spans = _spans(names, attributes, pale, _RECOLOURED)
+    if sum(len("".join(texts[start:end])) for start, end in spans) < PREVIEW:
+        return []  # buttons and headings: not worth a walk over the page
+    backdrops = [at for at, each in enumerate(styles.split("\0")) if _BACKDROP.search(each)]
+    if any(names[at] in _WHOLE_PAGE for at in backdrops):
+        return []
+    edges = list(chain.from_iterable(_spans(names, attributes, backdrops, None)))
+    return [at for at in pale if bisect(edges, at) % 2 == 0]
 
 
 def _squeezed(text: str) -> str:

@@ -11,13 +11,12 @@ from functools import lru_cache
 from html import unescape
 from itertools import compress, count, islice, repeat
 
-from filterd.mail.hiding import BLOCKS, hidden_spans
+from filterd.mail.hiding import BLOCKS, PREVIEW, hidden_spans
 from filterd.mail.memo import Memo
 
 MAX_TAGS = 150_000  # a long newsletter has 3,000
 MAX_ENTITIES = 50_000  # other than the commonest, which cost next to nothing
 MAX_ANCHORS = 2000
-PREVIEW = 400  # letters of hidden text that honest mail uses for a preview line or a fallback
 
 # Each match gives a tag's name or an element that shows no text, and then the attributes.
 _TAG = re.compile(
@@ -68,7 +67,7 @@ def read_html(source: str, max_tags: int = MAX_TAGS) -> Page:
         traits.add("password-field")
 
     hidden = []
-    for start, end in hidden_spans(names, attributes, sheets):
+    for start, end in hidden_spans(names, attributes, texts, sheets):
         hidden += texts[start:end]
         texts[start:end] = repeat("", end - start)
     shown = pieces[:1] * (2 * len(texts) + 1)
