@@ -40,6 +40,13 @@ def read_index(folder: Path) -> Corpus:
     return [(folder / name, label == "spam") for label, name in lines]
 
 
+def reordered(corpus: Corpus, seed: int, whole: bool) -> Corpus:
+    """Shuffled as a `whole`, or else with each label's order kept and the two merged anew."""
+    shuffled = random.Random(seed).sample(corpus, len(corpus))
+    kept = {spam: iter([m for m in corpus if m[1] == spam]) for spam in (False, True)}
+    return shuffled if whole else [next(kept[spam]) for _, spam in shuffled]
+
+
 def summary(spam: np.ndarray, score: np.ndarray, junked: np.ndarray) -> str:
     """The TREC measures, then the mistakes at the filter's default threshold."""
     threshold = np.quantile(score[~spam], 0.999, method="higher")
@@ -157,9 +164,13 @@ def main() -> None:
     parser.add_argument("--first", type=int, help="use only the first N messages")
     parser.add_argument("--rounds", type=int, default=5, help="speed: timed rounds")
     parser.add_argument("--save", type=Path, help="accuracy: folder for per-message scores")
+    parser.add_argument("--merge", type=int, metavar="SEED", help="merge ham and spam anew")
+    parser.add_argument("--shuffle", type=int, metavar="SEED", help="shuffle the corpus")
     args = parser.parse_args()
     leave_network([sys.executable, *sys.argv])
     corpus = read_index(args.corpus.resolve())[: args.first]
+    if seed := args.merge or args.shuffle:
+        corpus = reordered(corpus, seed, whole=not args.merge)
     if args.measure == "speed":
         speed(corpus, args.filters, args.rounds)
     elif args.measure == "coldstart":
