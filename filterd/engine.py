@@ -168,13 +168,13 @@ class Filter:
     ) -> Verdict:
         hits = rules + standing(message, self._known, authserv_ids)
         names, weights, decided = _effects(hits)
-        score, _ = model.judge(message, features, weights, self.engine.caution)
+        score, note = model.judge(message, features, weights, self.engine.caution)
         if "ham" in decided:
             score = min(score, UNSURE - DECIDED)
         elif "spam" in decided:
             score = max(score, SPAM + DECIDED)
         label: Label = "spam" if score >= SPAM else "unsure" if score >= UNSURE else "ham"
-        reasons = partial(self._reasons, model, message, features, hits)
+        reasons = partial(self._reasons, model, message, features, hits, note)
         return Verdict(label, score, SPAM, names, message, reasons)
 
     def margins(self, features: Iterable[Features]) -> list[float]:
@@ -319,16 +319,16 @@ class Filter:
         self.ledger.erase(saved)
 
     def _reasons(
-        self, model: Model, message: Message, features: Features, hits: tuple[Hit, ...]
+        self, model: Model, message: Message, features: Features, hits: tuple[Hit, ...], note: str
     ) -> list[str]:
         with self._lock:
             weights = {hit.name: model.rule_weight(hit.name, hit.weight) for hit in hits}
-            learned = model.explain(message, features, _effects(hits)[1], self.engine.caution)
+            learned = model.explain(message, features, self.engine.caution)
         lines = []
         for hit in sorted(hits, key=lambda h: (h.decides or "z", -abs(weights[h.name]))):
             effect = f"decides {hit.decides}" if hit.decides else f"{weights[hit.name]:+.1f}"
             lines.append(f"{hit.description or 'Matches your rule'} (rule {hit.name}, {effect})")
-        return [printable(line) for line in (*lines, *learned)]
+        return [printable(line) for line in (*lines, note, *learned) if line]
 
 
 def _parsed(raw: Mail) -> Message:

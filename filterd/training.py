@@ -11,7 +11,6 @@ from itertools import repeat
 from typing import Literal, NamedTuple, Self, TypeVar
 
 from filterd.engine import Filter
-from filterd.follower import Example
 from filterd.mail import Message
 
 CHUNK = 100  # lessons to a transaction: short enough not to hold up a running daemon

@@ -9,7 +9,7 @@ from mailboxes import RULES, MaildirUser, mail
 from support import filterd
 
 from filterd.mail import parse
-from filterd.mail.sources import read_messages
+from filterd.mail.sources import pieces
 from filterd.training import interleave
 
 TEXT = "First line.\n\nFrom here on it is the body.\n>From a quotation."
@@ -21,9 +21,8 @@ def held():
 
 def read(path):
     problems = []
-    return [
-        found.message.identity() for found in read_messages(str(path), problems.append)
-    ], problems
+    found = (it for each in pieces(str(path), problems.append) for it in each.read(problems.append))
+    return [it.message.identity() for it in found], problems
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])

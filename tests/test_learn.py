@@ -47,8 +47,8 @@ class Pupil:
     def junked(self, mails):
         return sum(self.score(raw) >= 5 for raw in mails)
 
-    def reasons(self, raw, hits=()):
-        return self.model.explain(parse(raw), extract(parse(raw)), hits, "normal")
+    def reasons(self, raw):
+        return self.model.explain(parse(raw), extract(parse(raw)), "normal")
 
 
 def slots(raw):
@@ -159,7 +159,8 @@ def test_one_rescue_keeps_the_newsletter_but_not_its_forgery():
     assert pupil.score(second) >= 5
     pupil.learn(first, False, hits=masked)
     assert pupil.score(second, masked) < 2.5
-    assert "You marked an earlier message" in pupil.reasons(second, masked)[0]
+    _, note = pupil.model.judge(parse(second), extract(parse(second)), masked, "normal")
+    assert "You marked an earlier message" in note
     assert pupil.score(second, [("forged-sender", 6.0)]) >= 5
     other_way = {
         "Received": "from dsl-203-0-113-77.dynamic.invalid (unknown [203.0.113.77]) " + SPAM
@@ -319,3 +320,12 @@ def test_reasons_name_telling_words(spam, vocabulary):
     first = Pupil(post.lessons(60, 40)).reasons(post.mail(spam))[0]
     assert first.startswith(f"Its wording resembles your {'spam' if spam else 'good mail'}")
     assert set(first.partition(": ")[2].split(", ")) <= set(vocabulary.split())
+
+
+@pytest.mark.parametrize("script", sorted(set(SCRIPTS) - {"latin"}))
+def test_reasons_quote_the_message_in_any_script(script):
+    post = Post(**SCRIPTS[script])
+    pupil, raw = Pupil(post.lessons(60, 40)), post.mail(True)
+    line = next(line for line in pupil.reasons(raw) if line.startswith("Its wording"))
+    named = line.partition(": ")[2].split(", ")
+    assert all(len(word) > 1 and word in wording(parse(raw)) for word in named)

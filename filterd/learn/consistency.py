@@ -1,7 +1,7 @@
 """Whether a sender keeps to one name.
 
 A company's first newsletter or receipt reads much like spam. But its domain is named in its text or
-links, and on its route or in its signature, which is so for few of the spam that come near the threshold.
+links, and on its route or in its signature. That is so for few of the spam near the threshold.
 """
 
 from filterd.learn.features import wording

@@ -12,8 +12,9 @@ from filterd.mail import Message
 TELLING = 5  # words named
 NOTABLE = 0.3  # points; less is not worth a line
 
+_LETTERS = bytes(code if code > 127 or chr(code).isalpha() else 32 for code in range(256))
 _UNSPACED = "\u3040-\u9fff"  # Japanese and Chinese, where two characters pass for a word
-_WORD = re.compile(rf"[^\W\d_{_UNSPACED}]{{4,}}+|[{_UNSPACED}]{{2}}")
+_WORD = re.compile(rf"[^\W{_UNSPACED}]{{4,}}+|[{_UNSPACED}]{{2}}")
 
 
 def reasons(message: Message, headers: float, text: float, svm: Svm, bayes: Bayes) -> list[str]:
@@ -34,7 +35,9 @@ def _kind(points: float) -> str:
 
 def _telling(message: Message, side: float, svm: Svm, bayes: Bayes) -> list[str]:
     """The words whose letters both learners put on this side."""
-    if not (words := list(dict.fromkeys(_WORD.findall(wording(message))))):
+    text = wording(message).encode().translate(_LETTERS).decode()
+    found, least = (text.split(), 4) if text.isascii() else (_WORD.findall(text), 2)
+    if not (words := [word for word in dict.fromkeys(found) if least <= len(word) <= 20]):
         return []
     data, sign = spelt(f" {' '.join(words)}    "), 1 if side > 0 else -1
     slots = text_slots(data).astype(np.intp)
@@ -43,5 +46,4 @@ def _telling(message: Message, side: float, svm: Svm, bayes: Bayes) -> list[str]
     spaces = (np.frombuffer(data, np.uint8) == 32).nonzero()[0][: len(words) + 1]
     before = leaning.cumsum() - leaning
     sums = sign * (before[spaces[1:] - 2] - before[spaces[:-1]]) / np.sqrt(spaces[1:] - spaces[:-1])
-    best = [words[at] for at in (-sums).argsort(kind="stable")[: 2 * TELLING] if sums[at] > 0]
-    return [word for word in best if len(word) <= 20][:TELLING]
+    return [words[at] for at in (-sums).argsort(kind="stable")[:TELLING].tolist() if sums[at] > 0]

@@ -64,9 +64,7 @@ class Model:
         (a, b, c), (headers, text, bayes) = self._fit()[0], self._margins(features)
         return a * headers + b * text + c * bayes
 
-    def explain(
-        self, message: Message, features: Features, hits: Hits, caution: str = "normal"
-    ) -> list[str]:
+    def explain(self, message: Message, features: Features, caution: str) -> list[str]:
         """What the learners saw, in a reader's words, strongest first. Never empty."""
         if not any(self.counts):
             return ["Nothing has been learned yet, so only the rules count"]
@@ -74,9 +72,7 @@ class Model:
         margin = sum(parts)
         scale = self._points(margin, message, caution) / margin if margin else 0
         headers, wording = scale * parts[0], scale * sum(parts[1:])
-        note = self.judge(message, features, hits, caution)[1]
-        lines = [note] if note else []
-        lines += explain.reasons(message, headers, wording, self.svm, self.bayes)
+        lines = explain.reasons(message, headers, wording, self.svm, self.bayes)
         if not self.counts[0]:
             lines.append("No good mail has been learned yet, so resembling spam counts for nothing")
         elif not self.counts[1]:

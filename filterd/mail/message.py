@@ -27,8 +27,16 @@ _PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 _MADE_UP_NAME = re.compile(r"|att\d{5}\w{0,4}")  # none, or as Exchange's ATT00001.txt
 
 
+class _Remembering:
+    __slots__ = ("_identity",)  # no field, and so not stored
+
+    def _remember(self, identity: str) -> str:
+        self._identity = identity
+        return identity
+
+
 @dataclass(slots=True)
-class Message:
+class Message(_Remembering):
     """Decoded text only. Stored excerpts hold these fields by name, so a new one needs a default.
 
     Treat it as read-only.
@@ -85,6 +93,8 @@ class Message:
         So it leaves out what a rebuild changes: the alternative, spacing and punctuation, the order
         of the parts' links and names, and the names that get made up for pictures and other parts.
         """
+        if known := getattr(self, "_identity", ""):
+            return known
         letters = _letters(self.text)
         attachments = zip(self.attachment_names, self.attachment_types, strict=True)
         names = {_letters(name) for name, kind in attachments if not kind.startswith("image/")}
@@ -98,7 +108,7 @@ class Message:
             *sorted(self.links),
             *sorted(name for name in names if not _MADE_UP_NAME.fullmatch(name)),
         )
-        return blake2b("\0".join(parts).encode(), digest_size=16).hexdigest()
+        return self._remember(blake2b("\0".join(parts).encode(), digest_size=16).hexdigest())
 
     def excerpt(self) -> Message:
         """The part that is kept, and that every lesson is computed from: under 300,000 characters.

@@ -47,13 +47,8 @@ class Piece(NamedTuple):
     size: int
 
 
-def read_messages(path: str, complain: Complain) -> Iterator[Found]:
-    """Whatever is not mail goes to `complain` with the cause, and the rest is still read."""
-    for piece in pieces(path, complain):
-        yield from piece.read(complain)
-
-
 def pieces(path: str, complain: Complain) -> Iterator[Piece]:
+    """Whatever is not mail goes to `complain` with the cause, and the rest is still read."""
     if path == STDIN:
         yield from _split("standard input", sys.stdin.buffer, False)
         return
