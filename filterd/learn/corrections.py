@@ -46,7 +46,7 @@ class Corrections:
 
     def campaign(self, features: Features) -> bool:
         """Whether it is worded like a message that the user junked."""
-        return bool((self._likeness(features, True) >= SAME_WORDS).any())
+        return max(self._shared(features, True), default=0) >= SAME_WORDS * SIZE
 
     def rescue(self, features: Features) -> Correction | None:
         """The rescue of a message that came the same way from the same address, unless the user
@@ -59,13 +59,15 @@ class Corrections:
             if each.sender and each.sender == features.sender:
                 if any(it.sender == each.sender and it.key > each.key for it in spam):
                     return None
-                if self._likeness(features, False)[at] >= SAME_HEADERS:
+                if self._shared(features, False)[at] >= SAME_HEADERS * SIZE:
                     return each
         return None
 
-    def _likeness(self, features: Features, spam: bool) -> NDArray[np.float64]:
-        same: NDArray[np.float64] = (self.sketches[spam] == _sketch(features, spam)).sum(1) / SIZE
-        return same
+    def _shared(self, features: Features, spam: bool) -> list[int]:
+        counts: list[int] = np.add.reduce(
+            self.sketches[spam] == _sketch(features, spam), 1
+        ).tolist()
+        return counts
 
 
 def _sketch(features: Features, spam: bool) -> NDArray[np.uint16]:

@@ -69,8 +69,8 @@ def extract(message: Message) -> Features:
     text += _VIEW
     slots.sort()
     later = slots[1:]  # the first is always slot 0, from the five spaces
-    slots = later.take((later != slots[:-1]).nonzero()[0])
-    end = slots.searchsorted(_VIEW).item()
+    new = later != slots[:-1]
+    slots, end = later.take(new.nonzero()[0]), int(np.count_nonzero(new[: end - 1]))
     return Features(slots, (end, len(slots) - end), message.sender)
 
 

@@ -5,6 +5,7 @@ A domain is matched by its registered label under any country's suffix: amazon c
 
 import re
 from functools import lru_cache
+from itertools import filterfalse
 
 from filterd.mail.domains import is_free_mailbox, organisation, readable, skeleton
 
@@ -140,9 +141,10 @@ def same_company(one: str, other: str) -> bool:
 def name_is_borrowed(name: str, domain: str) -> bool:
     """The display name is a brand's and nothing else, but the sender's domain is not."""
     words = _WORDS.findall(skeleton(_SERIAL.sub(" ", name)))[:12]
-    kept = [at for at, word in enumerate(words) if word not in _FILLERS]
-    if not kept or name in _ALSO_NAMES or words[kept[0]] not in _PIECES:
+    start = next(filterfalse(_FILLERS.__contains__, words), None)
+    if start not in _PIECES or name in _ALSO_NAMES:
         return False
+    kept = [at for at, word in enumerate(words) if word not in _FILLERS]
     # A filler can be part of the brand, as in Trust Wallet; so can a product, as in Apple iCloud.
     first, last = kept[0], kept[-1] + 1
     spellings = [words[first:last], words[first : last + 1], words[max(first - 1, 0) : last]]

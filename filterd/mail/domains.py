@@ -10,6 +10,7 @@ _LOOKALIKES = str.maketrans(
     "аеорсухіјѕԁһӏԛԝкмтвнαεικνορτυχβηζμıɑɡ0i1",
     "aeopcyxljsdhlqwkmtbhaelkvoptuxbhzmlagoll",
 )
+_LOOKALIKES |= {code: code for code in range(128) if code not in _LOOKALIKES}  # a miss is slow
 _FREE_MAILBOX = re.compile(
     r"(?:g(?:oogle)?mail|yahoo|ymail|hotmail|outlook|live|msn|aol|icloud|gmx|mail|email|yandex"
     r"|proton(?:mail)?|zoho(?:mail)?|tutanota|rediffmail|qq|163|126|sina|naver|daum|seznam|web"
@@ -44,7 +45,6 @@ def readable(host: str) -> str:
     return ".".join(map(_label, host.split("."))) if "xn--" in host else host
 
 
-@lru_cache(4096)
 def skeleton(text: str) -> str:
     """The same for two spellings that are easily taken for each other."""
     text = text.lower()

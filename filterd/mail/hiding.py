@@ -52,19 +52,17 @@ _SELECTOR = re.compile(r"\w*+([.#][\w-]++)")
 def hidden_spans(
     names: list[str], attributes: list[str], texts: list[str], sheets: list[str]
 ) -> Iterator[tuple[int, int]]:
-    """The text after each of the tags from `start` up to `end` is hidden."""
+    """The text after each of the tags from `start` up to `end` is hidden. No NUL is in the tags."""
     spaced = "\0".join(attributes).lower()
-    if spaced.count("\0") >= len(attributes):
-        spaced = "\0".join([each.replace("\0", "") for each in attributes]).lower()
-    styles, sheet = _squeezed(spaced), _squeezed(" ".join(sheets).lower())
-    styled = "style=" in styles
-
-    removed = _tags_with(_REMOVED, styles) if styled else []
+    styles = _squeezed(spaced)
+    sheet = _squeezed(" ".join(sheets).lower()) if sheets else ""
+    removed, tiny, faint = [], [], []
+    if "style=" in styles:
+        removed, tiny, faint = (_tags_with(each, styles) for each in (_REMOVED, _TINY, _CLEAR))
     selectors = _hiding_selectors(sheet)
     if selectors or " hidden" in spaced:
         tags = enumerate(spaced.split("\0"))
         removed += [at for at, each in tags if each and _hides(each, selectors)]
-    tiny, faint = (_tags_with(_TINY, styles), _tags_with(_CLEAR, styles)) if styled else ([], [])
     if (pale := _tags_with(_PALE, styles)) and not _BACKDROP.search(sheet):
         faint += _on_white(names, attributes, texts, styles, pale)
     if removed or tiny or faint:
@@ -91,7 +89,7 @@ def _on_white(
 
 
 def _squeezed(text: str) -> str:
-    return text.replace(" ", "").replace("\n", "").replace("\t", "")
+    return text.encode().translate(None, b" \n\t").decode()
 
 
 def _tags_with(pattern: re.Pattern[str], styles: str) -> list[int]:

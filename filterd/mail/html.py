@@ -49,7 +49,7 @@ class Page:
 
 def read_html(source: str, max_tags: int = MAX_TAGS) -> Page:
     traits = {"html"}
-    pieces = _TAG.split(source, max_tags)
+    pieces = _TAG.split(source.replace("\0", "\1"), max_tags)
     if len(pieces) > 4 * max_tags:
         traits.add("damaged")
     # Tag i is followed by texts[i]. A comment, a script or a style sheet is a tag with no name.

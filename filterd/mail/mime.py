@@ -112,10 +112,10 @@ def _bounded(text: str) -> str:
 
 def _hosts(anchors: list[tuple[str, str]], text: str) -> list[str]:
     places = " ".join(["", *map(_TARGET, anchors), text]) if anchors else f" {text}"
-    if not (found := _HOST.findall(places.replace(" www.", "://www."))):
-        return found
-    hosts = {_host(each): None for each in found}
-    hosts.pop("", None)
+    hosts: dict[str, None] = {}
+    for written in _HOST.findall(places.replace(" www.", "://www.")):
+        if host := _host(written):
+            hosts[host] = None
     return [*hosts][:MAX_LINKS]
 
 

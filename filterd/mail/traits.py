@@ -173,6 +173,7 @@ def _claims(name: str, sender: str, recipient_domain: str) -> tuple[str, ...]:
     return tuple(found)
 
 
+@lru_cache(4096)
 def _imitates(domain: str, own: str) -> bool:
     if imitates_brand(domain):
         return True
