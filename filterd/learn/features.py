@@ -70,7 +70,7 @@ def extract(message: Message) -> Features:
     slots.sort()
     later = slots[1:]  # the first is always slot 0, from the five spaces
     new = later != slots[:-1]
-    slots, end = later.take(new.nonzero()[0]), int(np.count_nonzero(new[: end - 1]))
+    slots, end = later.take(new.nonzero()[0]), len(new[: end - 1].nonzero()[0])
     return Features(slots, (end, len(slots) - end), message.sender)
 
 

@@ -24,7 +24,7 @@ def split_headers(head: bytes) -> tuple[dict[str, str], list[str]]:
     """The headers as written, and the lines that are no headers."""
     headers: dict[str, str] = {}
     stray, known = [], _keys.get
-    text = _FOLD.sub(" ", head.decode("ascii", "surrogateescape"), MAX_LINES)
+    text = " ".join(_FOLD.split(head.decode("ascii", "surrogateescape"), MAX_LINES))
     for line in text.split("\n", MAX_LINES):
         name, colon, value = line.partition(":")
         if not (colon and (key := known(name) or (len(name) < 200 and _keys[name]))):
