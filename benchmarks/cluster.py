@@ -240,7 +240,7 @@ class Cluster:
                 profile.put_away()
                 profile.score(raw)
             took = 1000 * (time.process_time() - began) / PROBES
-        size = (node.state / "models/default.npz").stat().st_size
+        size = (node.state / "models/default.model").stat().st_size
         print(f"a verdict whose model is first read from disk ({size:,} bytes): CPU {took:.1f} ms")
         self.postgres.ask("VACUUM FULL")
         for table in ("lessons", "excerpts", "decisions", "copies"):

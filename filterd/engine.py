@@ -102,7 +102,7 @@ class Filter:
         self.ledger = Ledger(engine.database, profile)
         self.senders = Senders(engine.database, profile)
         self.decisions = Decisions(engine.database, profile, engine.decided)
-        path = engine.state / "models" / f"{quote(profile, safe='')}.npz"
+        path = engine.state / "models" / f"{quote(profile, safe='')}.model"
         self._reserve = Reserve(engine.state, profile)
         self._follower = Follower(self.ledger, path, self.example)
         self._known: dict[Kind, set[str]] = {}
@@ -251,6 +251,11 @@ class Filter:
     def save(self) -> None:
         with self._lock:
             self._follower.save()
+
+    @property
+    def examples(self) -> int:
+        """How many the model in memory holds."""
+        return sum(self._follower.model.counts)
 
     def put_away(self) -> None:
         """Save the model and free its memory, unless it is in use. It comes back when needed."""

@@ -4,7 +4,6 @@ Any number of processes may follow one ledger. A saved model that is missing, da
 too far behind is rebuilt from the excerpts. The caller holds the lock.
 """
 
-import io
 import logging
 import threading
 from collections import OrderedDict
@@ -12,12 +11,13 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from math import inf
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from filterd.errors import StoreError
 from filterd.files import hand_over, replacing
+from filterd.learn import flat
 from filterd.learn.features import Features, extract
 from filterd.learn.model import VERSION, Hits, Model
 from filterd.mail import Message
@@ -91,7 +91,7 @@ class Follower:
             self._path.parent.mkdir(mode=0o700, exist_ok=True)
             hand_over(self._path.parent, self._path.parent.parent)
             with replacing(self._path) as file:
-                self._dump(file)
+                file.write(self.snapshot()[1])
             self._saved = self._applied
         except OSError as error:
             log.warning("could not save %s (%s); no lesson is lost", self._path, error.strerror)
@@ -103,8 +103,8 @@ class Follower:
 
     def snapshot(self) -> tuple[int, bytes]:
         """The last lesson applied, and the model as a checkpoint."""
-        self._dump(file := io.BytesIO())
-        return self._applied, file.getvalue()
+        stamp = VERSION, self._token, self._applied
+        return self._applied, flat.dump(stamp, self.model.to_arrays())
 
     def make_do(self, token: str) -> None:
         """Without the ledger: if no whole model is in memory, use the saved one for now."""
@@ -127,26 +127,22 @@ class Follower:
         self._take(self._path, self._ledger.position().head)
         if self._ledger.database.node and (shared := self.checkpoints.after(self._applied)):
             saved = self._saved
-            self._take(io.BytesIO(shared), inf)
+            self._take(bytearray(shared), inf)
             self._saved, self._save_at = saved, 0
 
-    def _take(self, source: Path | IO[bytes], head: float) -> None:
+    def _take(self, source: Path | bytearray, head: float) -> None:
         try:
-            with source.open("rb") if isinstance(source, Path) else source as file:
-                saved = np.load(file)
-                version, seq = saved["stamp"]
-                if version == f"{VERSION} {self._token}" and self._applied < int(seq) <= head:
-                    self.model = Model.from_arrays(saved)
-                    self._applied = self._saved = int(seq)
-                    self._save_at = self._saved + SAVE_EVERY
+            data = np.fromfile(source, np.uint8) if isinstance(source, Path) else np.asarray(source)
+            stamp, arrays = flat.load(data)
+            *version, seq = stamp
+            if version == [VERSION, self._token] and self._applied < seq <= head:
+                self.model = Model.from_arrays(arrays)
+                self._applied = self._saved = seq
+                self._save_at = self._saved + SAVE_EVERY
         except FileNotFoundError:
             pass
-        except Exception as error:  # numpy and zipfile name no one error for a damaged file
+        except (OSError, ValueError) as error:
             log.warning("%s is damaged (%s); rebuilding it from the ledger", self._path, error)
-
-    def _dump(self, file: IO[bytes]) -> None:
-        stamp = np.array([f"{VERSION} {self._token}", str(self._applied)])
-        np.savez(file, allow_pickle=False, stamp=stamp, **self.model.to_arrays())
 
     def _replay(self, head: int) -> None:
         for lesson in self._ledger.after(self._applied):

@@ -15,7 +15,8 @@ from filterd.turns import Turns
 if TYPE_CHECKING:
     from filterd.engine import Filter
 
-MAX_MODELS = 64  # of about 3 MB; one that was dropped is read again in a few milliseconds
+MAX_MODELS = 64  # of 2 to 4 MB; one that was dropped is read again in a few milliseconds
+MAX_EXAMPLES = 600_000  # in all of them; each takes 130 bytes more
 
 
 class Shelf:
@@ -33,7 +34,8 @@ class Shelf:
             return
         with self._loading.take():
             for oldest in self.held():
-                if len(self._held) < MAX_MODELS:
+                held = self.held()
+                if len(held) < MAX_MODELS and sum(it.examples for it in held) < MAX_EXAMPLES:
                     break
                 oldest.put_away()
             self._put_last(profile)

@@ -153,7 +153,7 @@ def test_a_model_is_rebuilt_without_what_was_forgotten(tmp_path, expected):
     with Filter.open(tmp_path) as profile:
         teach(profile, [(PROBES[-1], True), *LESSONS])
         profile.forget(PROBES[-1])
-    (tmp_path / "models" / "default.npz").unlink()
+    (tmp_path / "models" / "default.model").unlink()
     with Filter.open(tmp_path) as profile:
         assert scores(profile) == expected
 
@@ -162,7 +162,9 @@ def test_a_model_of_another_ledger_or_version_is_not_used(tmp_path, expected, mo
     for name, lessons in ("ours", LESSONS), ("theirs", [(raw, not spam) for raw, spam in LESSONS]):
         with Filter.open(tmp_path / name) as profile:
             teach(profile, lessons)
-    model = (tmp_path / "theirs/models/default.npz").replace(tmp_path / "ours/models/default.npz")
+    model = (tmp_path / "theirs/models/default.model").replace(
+        tmp_path / "ours/models/default.model"
+    )
     with Filter.open(tmp_path / "ours") as profile:
         assert scores(profile) == expected
     saved = model.read_bytes()
@@ -232,3 +234,11 @@ def test_retention_reaches_a_profile_whose_model_is_put_away(f, monkeypatch):
     monkeypatch.setattr(ledger, "MAX_EXAMPLES", 10)
     f.engine.tidy()
     assert f.ledger.counts() == {"ham": 10, "spam": 10}
+
+
+def test_large_models_leave_room_for_fewer(f, monkeypatch):
+    monkeypatch.setattr(shelf, "MAX_EXAMPLES", len(LESSONS))
+    teach(f)
+    for name in "ab":
+        f.engine.profile(name).refresh()
+    assert [each.profile for each in f.engine.shelf.held()] == ["a", "b"]

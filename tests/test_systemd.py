@@ -108,5 +108,5 @@ def test_what_root_teaches_stays_the_services_own(tmp_path):
     (tmp_path / "config.yaml").write_text("state: state")
     (tmp_path / "ham.eml").write_bytes(mail("ham"))
     filterd("train", "--ham", tmp_path / "ham.eml", "-c", tmp_path / "config.yaml")
-    assert (state / "models/default.npz").exists()
+    assert (state / "models/default.model").exists()
     assert {path.owner() for path in state.rglob("*")} == {"nobody"}

@@ -1,5 +1,7 @@
 """Naive Bayes over the slots of both views, heeding only those that lean clearly one way."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,10 +19,13 @@ def margin(evidence: int, clear: int) -> float:
 
 
 class Bayes:
-    def __init__(self, counts: NDArray[np.uint16] | None = None) -> None:
+    def __init__(
+        self, counts: NDArray[np.uint16] | None = None, totals: Sequence[int] = (1, 1)
+    ) -> None:
         self.counts = np.zeros((2, len(VIEWS) * SLOTS), np.uint16) if counts is None else counts
         """How many ham, then how many spam, lit each slot."""
-        self._totals = [1, 1] if counts is None else (counts.sum(1) + 1).tolist()
+        self.totals = list(totals)
+        """One more than the sum of each."""
 
     def evidence(self, slots: NDArray[np.intp]) -> NDArray[np.int32]:
         """Each slot's log-odds in steps, or 0 if it is not clear."""
@@ -31,7 +36,7 @@ class Bayes:
 
     def log_odds(self, slots: NDArray[np.intp]) -> NDArray[np.float32]:
         """For each slot, nearly as if as much had been read of ham as of spam."""
-        ratio = (self._totals[0] / self._totals[1]) ** BALANCE
+        ratio = (self.totals[0] / self.totals[1]) ** BALANCE
         smoothing = np.float32(2 * SMOOTHING / (1 + ratio))
         odds: NDArray[np.float32] = self.counts[1].take(slots) + smoothing
         odds /= self.counts[0].take(slots) * np.float32(1 / ratio) + smoothing
@@ -41,4 +46,4 @@ class Bayes:
         """`times` is 1 to learn and -1 to forget."""
         counts = self.counts[int(spam)]
         counts[slots] = counts.take(slots) + np.int32(times)
-        self._totals[spam] += times * len(slots)
+        self.totals[spam] += times * len(slots)

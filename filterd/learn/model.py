@@ -118,6 +118,7 @@ class Model:
         small = {
             "replayed": list(self.svm.replayed.items()),
             "hits": list(self.history.hits.items()),
+            "totals": self.bayes.totals,
             "corrections": self.corrections.kept,
         }
         return {
@@ -141,7 +142,7 @@ class Model:
         model.svm.limits = dict(zip(arrays["keys"].tolist(), limits.tolist(), strict=True))
         model.svm.weights, model.svm.replayed = arrays["weights"], dict(small["replayed"])
         model.svm.shares = {key: row for key, *row in arrays["shares"].tolist()}
-        model.bayes = Bayes(arrays["counts"])
+        model.bayes = Bayes(arrays["counts"], small["totals"])
         model.history.rows = [arrays["ham"], arrays["spam"]]
         model.history.hits = dict(small["hits"])
         model.corrections.kept = [[Correction(*it) for it in kept] for kept in small["corrections"]]
