@@ -36,10 +36,15 @@ class Prepared(NamedTuple):
     """The excerpt and the example, pickled. They only pass between this command's processes."""
 
 
-def prepare(profile: Filter, message: Message) -> Prepared:
-    excerpt = message.excerpt()
-    rest = pickle.dumps((excerpt.pack(), profile.example(excerpt)), pickle.HIGHEST_PROTOCOL)
-    return Prepared(message.date or 0, message.identity(), rest)
+def prepare(profile: Filter, messages: Sequence[Message]) -> list[Prepared]:
+    """Stage by stage, which keeps each stage's code in the processor's cache."""
+    excerpts = [each.excerpt() for each in messages]
+    pairs = zip(
+        list(map(Message.pack, excerpts)), list(map(profile.example, excerpts)), strict=True
+    )
+    rest = [pickle.dumps(pair, pickle.HIGHEST_PROTOCOL) for pair in pairs]
+    dates = [each.date or 0 for each in messages]
+    return list(map(Prepared, dates, map(Message.identity, messages), rest))
 
 
 class _Entry(NamedTuple):

@@ -4,6 +4,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or config, 130 interrupted. A comman
 needs inside its function, so that `--help` and completion stay quick.
 """
 
+import gc
 import logging
 import os
 import sys
@@ -81,6 +82,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # a batch of mail is thousands of objects, and few are in cycles
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our arrays are too small to share out
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     start_logging(logging.WARNING)

@@ -145,8 +145,8 @@ def train(
         for label, paths in (("ham", ham), ("spam", spam)):
             # `--spam *.eml` leaves all but the first file in `more`.
             named = paths + (more or []) if paths else []
-            prepare = partial(_sorted_as, label, list(filter(os.path.isdir, named)), chosen)
-            for prepared in progress(inputs.read(named, prepare), f"Reading {label}"):
+            start = partial(_sorted_as, label, named, chosen)
+            for prepared in progress(inputs.work(named, start), f"Reading {label}"):
                 batch.add(prepared, spam=label == "spam")
         if inputs.failures:
             raise FilterdError("nothing was learned")
@@ -161,19 +161,27 @@ def train(
         print(f"Left out {count(outcomes['disputed'], 'message')} given as both ham and spam.")
 
 
-def _sorted_as(label: str, folders: list[str], profile: Filter, found: Found) -> Prepared:
+@contextmanager
+def _sorted_as(label: str, paths: list[str], profile: Filter) -> Iterator[Work[Prepared]]:
     """A whole mail tree holds both kinds, and must not be learned as one."""
     from filterd.folders.roles import suggested_by
     from filterd.training import prepare
 
     wrong = ("junk", "trash") if label == "ham" else ("inbox", "sent", "archive")
-    if path := max(filter(found.name.startswith, folders), key=len, default=""):
-        below = found.name.removeprefix(path).partition(":")[0].split("/")
-        if odd := [name for name in below if suggested_by(name.removesuffix(".mbox")) in wrong]:
-            raise FilterdError(
-                f"{path} holds {odd[0]}, which is hardly {label}; name its folders one by one"
-            )
-    return prepare(profile, found.message)
+    folders = list(filter(os.path.isdir, paths))
+
+    def work(found: list[Found]) -> list[Prepared]:
+        for name, _ in found:
+            path = max(filter(name.startswith, folders), key=len, default=name)
+            for below in name.removeprefix(path).partition(":")[0].split("/"):
+                if below and suggested_by(below.removesuffix(".mbox")) in wrong:
+                    raise FilterdError(
+                        f"{path} holds {below}, which is hardly {label};"
+                        " name its folders one by one"
+                    )
+        return prepare(profile, [each.message for each in found])
+
+    yield work
 
 
 def forget(

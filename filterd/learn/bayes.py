@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from filterd.learn.features import SLOTS, VIEWS
+from filterd.learn.features import SLOTS, VIEWS, Slots
 
 SMOOTHING = 0.4  # more catches more spam, and loses more good mail
 CLEAR = 2.0  # log-odds; 1.5 and 2.5 do about as well
 UNIT = 8  # steps in one unit of log-odds
 BALANCE = 0.85  # how far it makes up for having read more of one label; 1 loses more good mail
+_ONE = np.uint16(1)
 
 
 def margin(evidence: int, clear: int) -> float:
@@ -42,8 +43,7 @@ class Bayes:
         odds /= self.counts[0].take(slots) * np.float32(1 / ratio) + smoothing
         return np.log(odds, out=odds)
 
-    def count(self, slots: NDArray[np.intp], spam: bool, times: int) -> None:
+    def count(self, slots: Slots, spam: bool, times: int) -> None:
         """`times` is 1 to learn and -1 to forget."""
-        counts = self.counts[int(spam)]
-        counts[slots] = counts.take(slots) + np.int32(times)
+        (np.add if times > 0 else np.subtract).at(self.counts[int(spam)], slots, _ONE)
         self.totals[spam] += times * len(slots)

@@ -99,7 +99,7 @@ class Model:
         limit = SAID if not weak else WEAK if agreed > -CONTRARY else DOUBTED
         self.counts[spam] += 1
         self.svm.learn(key, features, sign * limit, targets(*self.counts), recall)
-        self.bayes.count(features.slots.astype(np.intp), spam, 1)
+        self.bayes.count(features.slots, spam, 1)
         self.history.add(key, spam, weak, margins, rules)
         if not weak and (spam or agreed <= CLOSE or any(weight > 0 for _, weight in hits)):
             self.corrections.add(key, features, spam, rules)
@@ -109,7 +109,7 @@ class Model:
         spam = self.svm.limits[key] > 0
         self.counts[spam] -= 1
         self.svm.unlearn(key, targets(*self.counts), recall)
-        self.bayes.count(recall(key).slots.astype(np.intp), spam, -1)
+        self.bayes.count(recall(key).slots, spam, -1)
         self.history.remove(key, spam)
         self.corrections.remove(key, spam)
         self._fitted = self._rule_counts = self._tally = None

@@ -80,14 +80,16 @@ def _files(top: str, complain: Complain) -> Iterator[tuple[str, int]]:
 
 
 def _read_file(name: str, complain: Complain) -> Iterator[Found]:
-    for piece in _split_file(name, True, complain):
+    for piece in _split_file(name, True, complain, small=True):
         yield from piece.read(complain)
 
 
-def _split_file(name: str, in_folder: bool, complain: Complain) -> Iterator[Piece]:
+def _split_file(
+    name: str, in_folder: bool, complain: Complain, small: bool = False
+) -> Iterator[Piece]:
     try:
-        with open(name, "rb", 1 << 16) as file:
-            yield from _split(name, file, in_folder)
+        with open(name, "rb", 0 if small else -1) as file:
+            yield from _split(name, BytesIO(file.read()) if small else file, in_folder)
     except OSError as error:
         complain(f"{name}: {error.strerror}")
 
