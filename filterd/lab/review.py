@@ -16,7 +16,7 @@ from filterd.mail import Message
 
 BATCH = 5
 SHORTLIST = 300  # the nearest, among which the trade is made
-TYPICAL = 0.3  # the worth of resembling the rest of those; chosen on enron1 and spamassassin
+TYPICAL = 0.6  # the worth of resembling the rest of those; chosen on enron1 and spamassassin
 RECENT = 100  # lessons that a question should be unlike
 BITS = 11  # of a sketch's length: its cosines are off by about 0.02
 QUICK_POOL = 240  # decisions that a page can read and score again while its user waits
