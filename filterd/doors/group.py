@@ -4,7 +4,6 @@ from filterd.config import Config
 from filterd.doors.judge import Judge
 from filterd.doors.listeners import Door, Listeners
 from filterd.engine import Engine
-from filterd.store.health import Health
 
 
 class Doors:
@@ -34,9 +33,9 @@ class Doors:
 
             doors.append(WebDoor(config, self._judge))
         self._listeners.serve(doors)
-        names, database = {door.name for door in doors}, self._judge.engine.database
+        names = {door.name for door in doors}
         for name in self._names - names:
-            Health(database, name).withdraw()
+            self._judge.recorder.report(name, None)
         for name in names:
             self._judge.recorder.report(name, "")
         self._names = names

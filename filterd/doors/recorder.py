@@ -34,8 +34,8 @@ class Recorder(threading.Thread):
         self._weight = self._dropped = 0
         self._troubled = False
         self._doors: dict[str, Health] = {}
-        self._said: dict[str, str] = {}
-        self._news: list[tuple[str, str]] = []
+        self._said: dict[str, str | None] = {}
+        self._news: list[tuple[str, str | None]] = []
         self._written: Counter[str] = Counter()
         self._lock = threading.Lock()
         self._wake, self._stopping = threading.Event(), threading.Event()
@@ -51,8 +51,9 @@ class Recorder(threading.Thread):
         except RuntimeError:
             queue()
 
-    def report(self, door: str, trouble: str) -> None:
-        """A door's line in `status` and the log: what is wrong with it, or "" for nothing."""
+    def report(self, door: str, trouble: str | None) -> None:
+        """A door's line in `status` and the log: what is wrong with it, "" for nothing, or None
+        once it is gone."""
         with self._lock:
             if self._said.get(door) != trouble:
                 self._said[door] = trouble
@@ -91,9 +92,12 @@ class Recorder(threading.Thread):
             batch, dropped = self._waiting, self._dropped
             self._waiting, self._weight, self._dropped = [], 0, 0
             news, self._news = self._news, []
-        for door, trouble in news:
+        for door, line in news:
             health = self._doors.setdefault(door, Health(self._database, door))
-            health.report("error" if trouble else "ok", trouble)
+            if line is None:
+                health.withdraw()
+            else:
+                health.report("error" if line else "ok", line)
         if not batch:
             return
         trouble = "the store is too slow" if dropped else ""

@@ -124,9 +124,10 @@ def _first_seen(context: Context, copy: Copy, message: Message) -> None:
 
 def _act_on(context: Context, copy: Copy, message: Message, label: str, score: float) -> Row:
     """Returns the decision, for the record."""
+    decision = context.profile.decisions.row(message, label, score, MAILBOX, context.account.name)
     about = f"{describe(message)} (score {score:.1f})"
     if label == "spam":
         context.journal.plan(copy, Role.JUNK, Reason.SPAM, about)
     else:
         context.info(f"kept as {label}: {about}")
-    return context.profile.decisions.row(message, label, score, MAILBOX, context.account.name)
+    return decision

@@ -67,7 +67,7 @@ def _choose(sketches: Rows, distances: Rows, known: Rows, size: int) -> list[int
     chosen: list[int] = []
     for _ in range(min(size, len(sketches))):
         spoken_for = np.maximum(cosines - likeness, 0).sum(1)
-        cost = distances + likeness - TYPICAL * spoken_for / (spoken_for.max() or 1)
+        cost = distances + likeness - TYPICAL * spoken_for / max(spoken_for.max(), 1)
         cost[chosen] = np.inf
         chosen.append(int(cost.argmin()))
         likeness = np.maximum(likeness, cosines[chosen[-1]])
