@@ -171,7 +171,9 @@ class Cluster:
                 f" worst {max(its):.1f} s of {len(its)}",
             )
         until(lambda: not self.user.find("INBOX"))
-        uids = Counter(uid for it in self.wire.sent("UID MOVE") for uid in it.split()[2].split(","))
+        sets = (command.split()[2] for command in self.wire.sent("UID MOVE"))
+        spans = [span.split(":") for each in sets for span in each.split(",")]
+        uids = Counter(uid for span in spans for uid in range(int(span[0]), int(span[-1]) + 1))
         twice, filed = sum(n > 1 for n in uids.values()), len(self.user.find("Junk"))
         promise(
             filed == len(sent) == len(uids) and not twice,
