@@ -128,6 +128,5 @@ def _do_share(share: list[Piece]) -> Done[Any]:
 
 
 def _cores() -> int:
-    return (
-        len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
-    )  # elsewhere, fork is unsafe
+    """One, where fork is unsafe."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1

@@ -7,7 +7,7 @@ Only the named headers are read, each up to its own length, so filler, signature
 a mailbox or another filter adds can neither crowd them out nor give the label away. Nothing here
 reads past what `Message.excerpt` keeps.
 
-A third view, of words and word pairs, took an eighth of the time and paid only on enron1.
+There is no view of words and word pairs: it costs an eighth of the time, and pays mainly on enron1.
 """
 
 import re

@@ -50,7 +50,7 @@ FIELDS = {
     "reply_to": Field(_header("reply-to"), address="reply_to_address", single=True),
     "reply_to_address": Field(lambda m: _lines(addresses(m.header("reply-to")))),
     "link": Field(lambda m: "\n".join(m.links) or None),
-    "attachment": Field(lambda m: "\n".join(m.attachment_names) if m.attachment_names else None),
+    "attachment": Field(lambda m: _lines(m.attachment_names)),
     "attachment_type": Field(lambda m: _lines(m.attachment_types)),
     "trait": Field(lambda m: "\n".join(m.traits) or None, "trait"),
     "size": Field(lambda m: str(m.size), "number"),
