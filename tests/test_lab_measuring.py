@@ -29,7 +29,7 @@ def test_only_measuring_imports_scikit_learn():
     code = """if True:
         import contextlib, pkgutil, sys, filterd, filterd.cli
         with contextlib.suppress(SystemExit):
-            filterd.cli.app(["--help"])
+            filterd.cli.application()(["--help"])
         assert "numpy" not in sys.modules
         light = [f"filterd.lab.{name}" for name in ("examples", "replay", "review", "tryout")]
         for _, name, _ in pkgutil.walk_packages(filterd.__path__, "filterd."):

@@ -20,7 +20,7 @@ from support import Daemon, until
 from typer.testing import CliRunner
 from websites import website
 
-from filterd.cli import app
+from filterd.cli import application
 from filterd.config import load, oauth
 from filterd.setup import consent
 
@@ -96,7 +96,7 @@ def test_sign_in_then_outlive_the_token(tmp_path, monkeypatch, name, flow):
             keys = {key: user.account[key] for key in ("host", "port", "ca_file", "login")}
             flags = [f"--{key.replace('_', '-')}={value}" for key, value in keys.items()]
             arguments = ["setup", "me@home.example", "--oauth", name, "--client-id=mine", *flow]
-            done = CliRunner().invoke(app, arguments + flags, catch_exceptions=False)
+            done = CliRunner().invoke(application(), arguments + flags, catch_exceptions=False)
             assert "Signed in" in done.output
             token_file = load().accounts[0].oauth.token_file
             assert token_file.stat().st_mode & 0o777 == 0o600

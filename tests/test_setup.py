@@ -11,7 +11,7 @@ from mailboxes import MaildirUser
 from support import COMMAND, environment, filterd
 from typer.testing import CliRunner
 
-from filterd.cli import app
+from filterd.cli import application
 from filterd.config import default_path, from_yaml, load
 from filterd.errors import ConfigError
 from filterd.setup.config_text import with_account
@@ -130,7 +130,7 @@ def test_every_command_has_help_and_completes():
     assert {"setup", "run", "doctor", "undo", "import"} <= set(offered)
     assert "--dry-run" in filterd_completions("run --d")
     for command in offered:
-        assert len(CliRunner().invoke(app, [command, "--help"]).output.splitlines()) > 5
+        assert len(CliRunner().invoke(application(), [command, "--help"]).output.splitlines()) > 5
 
 
 def filterd_completions(typed):

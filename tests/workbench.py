@@ -6,7 +6,7 @@ import random
 from letters import letter
 from typer.testing import CliRunner
 
-from filterd.cli import app
+from filterd.cli import application
 
 SHARED = [f"word{n}" for n in range(40)]
 OWN = (["minutes", "rota", "agenda", "garden", "budget"], ["pills", "casino", "loan", "winner"])
@@ -35,7 +35,9 @@ def write_corpus(folder, mails):
 
 
 def run(*arguments, input=None):
-    return CliRunner().invoke(app, list(map(str, arguments)), input, catch_exceptions=False)
+    return CliRunner().invoke(
+        application(), list(map(str, arguments)), input, catch_exceptions=False
+    )
 
 
 def run_json(*arguments):

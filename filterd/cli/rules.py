@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 HELD_OUT = 0.3
 LEAST = 20  # of each label, for suggestions
-app = typer.Typer(name="rules", help="Check, list, test and suggest rules.", no_args_is_help=True)
+app = typer.Typer(help="Check, list, test and suggest rules.", no_args_is_help=True)
 
 
 @app.command()

@@ -40,7 +40,7 @@ class Account(Section):
     password_command: str | None = None
     oauth: OAuth | None = None
     authserv_id: Texts = ()
-    folders: FolderNames = FolderNames()
+    folders: FolderNames = Field(default_factory=FolderNames)
 
     @property
     def imap_port(self) -> int:
