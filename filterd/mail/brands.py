@@ -1,6 +1,8 @@
 """The names that phishing borrows most, and the domains that may use them.
 
-A domain is matched by its registered label under any country's suffix: amazon covers amazon.de.
+A domain is matched by its registered label under .com, .net, .org or any country's suffix: amazon
+covers amazon.de. Under .top and the like, only the brand itself is likely to be the company's, and
+on a shared host such as web.app, nothing is.
 """
 
 import re
@@ -10,7 +12,7 @@ from itertools import filterfalse
 from filterd.mail.domains import is_free_mailbox, organisation, readable, skeleton
 
 # A line is one company: its brands, then after a colon its other domains. One that ends in
-# a hyphen is the start of many.
+# a hyphen is the start of many. Where suffixes follow, a name that merely starts so must have one.
 _COMPANIES = """
 microsoft, office 365, office365, microsoft 365, onedrive, sharepoint, outlook: office live \
     microsoftonline sharepointonline azure windows xbox skype aka
@@ -63,10 +65,10 @@ banco do brasil: bb
 itau
 livelo
 mercado livre, mercado pago, mercado libre
-sparkasse: spk- ksk- ssk- haspa naspa
+sparkasse: spk- ksk- ssk- haspa naspa .de .at
 postbank
 commerzbank
-volksbank: vb- vr- voba-
+volksbank: vb- vr- voba- .de .at
 rabobank
 mastercard
 coinbase
@@ -104,6 +106,8 @@ _AGENTS = frozenset(
 _ALSO_NAMES = frozenset(("chase", "meta", "norton", "ledger", "outlook"))
 # A domain of a brand's name and one of these is not taken for the company's own.
 _BAIT = _LURES | {"billing", "redelivery", "parcel", "package", "tracking", "refund", "unlock"}
+_BAIT |= {"sicherheit", "konto", "tan", "pushtan", "legitimation", "verifizierung"}
+_USUAL_SUFFIX = re.compile(r"com|net|org|gov|(?:(?:com?|net?|org?|gov)\.)?[a-z]{2}")
 _MORE_THAN_A_COUNTRY = re.compile("[.-][a-z0-9.-]{3}")  # than .com.au; Chinese text may follow it
 _SERIAL = re.compile(r"(?<![a-z])\d{4,}")
 _WORDS = re.compile(r"[^\W_]+")
@@ -135,7 +139,9 @@ def is_brand(host: str) -> bool:
 def same_company(one: str, other: str) -> bool:
     label = _label(one)
     brand, owned = _BRANDS.get(skeleton(label), (label, frozenset[str]()))
-    return label == _label(other) or (brand == label and bool(owned) and _owns(brand, owned, other))
+    if brand == label and owned and not is_free_mailbox(other):
+        return _owns(brand, owned, other)
+    return label == _label(other)
 
 
 def name_is_borrowed(name: str, domain: str) -> bool:
@@ -151,7 +157,7 @@ def name_is_borrowed(name: str, domain: str) -> bool:
     if all(words[at] in _BRANDS for at in kept):
         spellings.append([words[first]])
     found = next(filter(None, [_BRANDS.get("".join(each)) for each in spellings]), None)
-    return found is not None and not (_owns(*found, domain) or _label(domain) in _AGENTS)
+    return found is not None and not (_owns(*found, domain) or _is_among(_AGENTS, domain))
 
 
 @lru_cache(8192)
@@ -168,21 +174,30 @@ def imitates_brand(host: str) -> bool:
             brand, owned = found
             lures = len(word) > 5 and not _LURES.isdisjoint(words)
             goes_on = _MORE_THAN_A_COUNTRY.match(host.partition(f"{word}.com")[2])
-            if (word != brand or lures or goes_on) and _label(host) not in owned | _AGENTS:
+            if (word != brand or lures or goes_on) and not _is_among(owned | _AGENTS, host):
                 return True
     return False
 
 
 def _owns(brand: str, owned: frozenset[str], host: str) -> bool:
     """Companies register more names than a list can hold, and most start with the brand."""
-    label = _label(host)
+    label, _, suffix = organisation(host).partition(".")
     if is_free_mailbox(host) or label == "onmicrosoft":  # anyone can have one of these
         return False
-    if label in owned or (brand == "hmrc" and host.endswith(".gov.uk")):
+    if _is_among(owned, host) or (brand == "hmrc" and host.endswith(".gov.uk")):
         return True
+    homes = [each[1:] for each in owned if each.startswith(".")]
+    if not (suffix in homes if homes else _USUAL_SUFFIX.fullmatch(suffix)):
+        return False
     named = label.replace("-", "").startswith(brand) or label.endswith(f"-{brand}")
     named |= label[: label.find("-") + 1] in owned
     return named and _BAIT.isdisjoint(label.split("-"))
+
+
+def _is_among(labels: frozenset[str], host: str) -> bool:
+    label, _, suffix = organisation(host).partition(".")
+    reserved = skeleton(label) in _BRANDS and "." not in suffix  # registries guard trade marks
+    return label in labels and (reserved or bool(_USUAL_SUFFIX.fullmatch(suffix)))
 
 
 def _label(host: str) -> str:
