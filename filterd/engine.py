@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import islice
@@ -17,7 +17,7 @@ from typing import Self
 from urllib.parse import quote
 
 from filterd.errors import AwayError
-from filterd.follower import Example, Follower
+from filterd.follower import Example, Follower, Ready
 from filterd.learn.features import Features, extract
 from filterd.learn.model import Hits, Model
 from filterd.learn.threshold import SPAM, UNSURE
@@ -186,7 +186,7 @@ class Filter:
         """Durable on return. False if the message already had this label, or a stronger one."""
         message = _parsed(raw)
         seq = self.ledger.add(message.identity(), message.pack(), spam, weak=weak, source=source)
-        self.refresh()
+        self.refresh({seq: self.example(message.excerpt())} if seq else None)
         return bool(seq)
 
     def example(self, excerpt: Message) -> Example:
@@ -235,13 +235,10 @@ class Filter:
         finally:
             self._lock.release()
 
-    def refresh(self, ready: Mapping[int, Example] | None = None) -> None:
-        """Apply new lessons now, so that the next score need not. `ready` may hold the examples
-        of committed lessons, by number."""
+    def refresh(self, ready: Ready | None = None) -> None:
+        """Apply new lessons now, so that the next score need not."""
         with self._lock:
-            self._follower.ready = ready or {}
-            self._current()
-            self._follower.ready = {}
+            self._current(ready)
 
     def tidy(self) -> None:
         self.decisions.prune()
@@ -287,15 +284,15 @@ class Filter:
         position = self.ledger.position()
         return self._follower.is_level(position) and position.senders == self._known_at
 
-    def _current(self) -> Model:
+    def _current(self, ready: Ready | None = None) -> Model:
         with self.engine.shelf.using(self):
-            return self._caught_up()
+            return self._caught_up(ready or {})
 
-    def _caught_up(self) -> Model:
+    def _caught_up(self, ready: Ready) -> Model:
         stamp, self._stamp = self.engine.database.stamp(), None
         try:
             position = self.ledger.position()
-            self._follower.catch_up(position)
+            self._follower.catch_up(position, ready)
             if position.senders != self._known_at:
                 self._known, self._known_at = self.senders.load(), position.senders
                 self._token = position.token

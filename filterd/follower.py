@@ -41,6 +41,10 @@ class Example(NamedTuple):
     hits: Hits
 
 
+Ready = Mapping[int, Example | None]
+"""Examples that the one who gave the lessons has already worked out, by their numbers."""
+
+
 class _ErasedError(Exception):
     """Another process has erased a lesson or an excerpt that this model still needs."""
 
@@ -48,8 +52,6 @@ class _ErasedError(Exception):
 class Follower:
     def __init__(self, ledger: Ledger, path: Path, study: Callable[[Message], Example]) -> None:
         self._ledger, self._path, self._study = ledger, path, study
-        self.ready: Mapping[int, Example] = {}
-        """Examples that the one who gave these lessons has already worked out."""
         self.checkpoints = Checkpoints(ledger.database, ledger.profile, VERSION)
         self._token, self._stopgap = "", False
         self.model = _UNLOADED
@@ -59,7 +61,7 @@ class Follower:
     def is_level(self, position: Position) -> bool:
         return self._applied >= position.head
 
-    def catch_up(self, position: Position) -> None:
+    def catch_up(self, position: Position, ready: Ready) -> None:
         self._token = position.token
         while self._applied < position.head:
             try:
@@ -68,7 +70,7 @@ class Follower:
                 if self._applied < position.erased:
                     self._rebuild()
                 else:
-                    self._replay(position.head)
+                    self._replay(position.head, ready)
                 self._applied = max(self._applied, position.head)
             except BaseException as error:
                 self._applied, self._stopgap = -1, False  # half a lesson may have been applied
@@ -144,11 +146,11 @@ class Follower:
         except (OSError, ValueError) as error:
             log.warning("%s is damaged (%s); rebuilding it from the ledger", self._path, error)
 
-    def _replay(self, head: int) -> None:
+    def _replay(self, head: int, ready: Ready) -> None:
         for lesson in self._ledger.after(self._applied):
             if lesson.seq != self._applied + 1:
                 raise _ErasedError
-            self._apply(lesson)
+            self._apply(lesson, ready.get(lesson.seq))
         if self._applied < head:
             raise _ErasedError
 
@@ -159,19 +161,18 @@ class Follower:
                 self._apply(lesson._replace(undoes=None))
             self._applied = lesson.seq
 
-    def _apply(self, lesson: Lesson) -> None:
+    def _apply(self, lesson: Lesson, example: Example | None = None) -> None:
         if lesson.undoes is not None:
             self.model.unlearn(lesson.undoes, self._recall)
-        if lesson.label is not None and (example := self._example(lesson)):
+        if lesson.label is not None and (example := example or self._example(lesson)):
             spam = lesson.label == "spam"
-            features, hits = self._remember(lesson.seq, example.features), example.hits
-            self.model.learn(lesson.seq, features, hits, spam, bool(lesson.weak), self._recall)
+            self.model.learn(lesson.seq, *example, spam, bool(lesson.weak), self._recall)
+            if lesson.seq in self.model.svm.shares:  # the others are hardly ever recalled
+                self._remember(lesson.seq, example.features)
         self._applied = lesson.seq
 
     def _example(self, lesson: Lesson) -> Example | None:
         """None for an imported label that came without an excerpt."""
-        if lesson.seq in self.ready:
-            return self.ready[lesson.seq]
         message = self._ledger.excerpt(lesson.seq)
         if message is None and (lesson.held or self._ledger.position().erased > lesson.seq):
             raise _ErasedError

@@ -9,7 +9,6 @@ import json
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,8 +18,9 @@ from filterd.engine import Filter
 from filterd.errors import FilterdError
 from filterd.files import replacing
 from filterd.mail import Message
+from filterd.store.ledger import Given
 from filterd.store.senders import Kind
-from filterd.training import CHUNK
+from filterd.training import teach
 
 FORMAT = 1
 MAX_LINE = 16 << 20  # an excerpt is far smaller
@@ -66,27 +66,18 @@ def import_profile(profile: Filter, path: Path) -> Iterator[str]:
     """Adds to what the profile has; the user's word here outranks the file's. A file with any
     fault adds nothing. Yields ham, spam, sender or known for each record."""
     senders = [(r.kind, r.value) for r in _records_in(path) if isinstance(r, _Sender)]
-    lessons = (record for record in _records_in(path) if isinstance(record, _Lesson))
-    while chunk := list(islice(lessons, CHUNK)):
-        with profile.engine.database.transaction():
-            outcomes = [_add(profile, lesson) for lesson in chunk]
-        profile.refresh()
-        yield from outcomes
+    lessons = (_given(record) for record in _records_in(path) if isinstance(record, _Lesson))
+    yield from teach(profile, lessons, "import", overrule=False)
     known = profile.senders.load()
     listed, lists = known[Kind.ALLOW] | known[Kind.BLOCK], (Kind.ALLOW, Kind.BLOCK)
     senders = [(k, v) for k, v in senders if v not in (listed if k in lists else known[k])]
     profile.senders.add(senders)
-    profile.tidy()
     yield from ["sender"] * len(senders)
 
 
-def _add(profile: Filter, lesson: _Lesson) -> str:
-    here = profile.ledger.label(lesson.identity)
-    if here and (lesson.weak or not here.weak):
-        return "known"
-    excerpt, spam = lesson.excerpt.pack() if lesson.excerpt else None, lesson.label == "spam"
-    profile.ledger.add(lesson.identity, excerpt, spam, weak=lesson.weak, source="import")
-    return lesson.label
+def _given(lesson: _Lesson) -> Given:
+    excerpt = lesson.excerpt.pack() if lesson.excerpt else None
+    return Given(lesson.identity, excerpt, lesson.label == "spam", lesson.weak)
 
 
 def _records_of(profile: Filter) -> Iterator[_Record]:

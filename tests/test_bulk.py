@@ -11,7 +11,12 @@ import support
 from post import Post
 from support import environment, filterd, patched, until
 
-SMALL_SHARES = "from filterd.cli import bulk\nbulk.PIECES = 5\nbulk._cores = lambda: {}"
+SMALL_SHARES = """
+from filterd import cores, training
+from filterd.cli import bulk
+bulk.PIECES = training.CHUNK = 5
+cores._cores = lambda: {}
+"""
 
 
 @pytest.fixture

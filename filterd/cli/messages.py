@@ -145,7 +145,7 @@ def train(
         for label, paths in (("ham", ham), ("spam", spam)):
             # `--spam *.eml` leaves all but the first file in `more`.
             named = paths + (more or []) if paths else []
-            start = partial(_sorted_as, label, named, chosen)
+            start = partial(_sorted_as, label, named)
             for prepared in progress(inputs.work(named, start), f"Reading {label}"):
                 batch.add(prepared, spam=label == "spam")
         if inputs.failures:
@@ -162,7 +162,7 @@ def train(
 
 
 @contextmanager
-def _sorted_as(label: str, paths: list[str], profile: Filter) -> Iterator[Work[Prepared]]:
+def _sorted_as(label: str, paths: list[str]) -> Iterator[Work[Prepared]]:
     """A whole mail tree holds both kinds, and must not be learned as one."""
     from filterd.folders.roles import suggested_by
     from filterd.training import prepare
@@ -179,7 +179,7 @@ def _sorted_as(label: str, paths: list[str], profile: Filter) -> Iterator[Work[P
                         f"{path} holds {below}, which is hardly {label};"
                         " name its folders one by one"
                     )
-        return prepare(profile, [each.message for each in found])
+        return prepare([each.message for each in found])
 
     yield work
 

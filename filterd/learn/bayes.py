@@ -28,6 +28,10 @@ class Bayes:
         self.totals = list(totals)
         """One more than the sum of each."""
 
+    def margin(self, slots: Slots) -> float:
+        evidence = self.evidence(slots.astype(np.intp))
+        return margin(int(np.add.reduce(evidence)), int(np.count_nonzero(evidence)))
+
     def evidence(self, slots: NDArray[np.intp]) -> NDArray[np.int32]:
         """Each slot's log-odds in steps, or 0 if it is not clear."""
         odds = self.log_odds(slots)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from struct import Struct
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,28 +16,37 @@ PRIOR = (4.0, 4.0, 1.0)  # the SVMs of headers and text, then Bayes
 STIFFNESS = (0.4, 4.0)
 NOISE = (0.001, 0.02)  # the share of wrong labels to expect among the user's, and among weak ones
 SURE = 7.0  # log-odds past which an example adds nothing to the fit
+_COLUMNS = 2 + len(PRIOR)
+_ROW = Struct(f"{_COLUMNS}d")
 
 
 class History:
-    def __init__(self) -> None:
-        self.rows: list[Rows] = [np.empty((0, 2 + len(PRIOR))) for _ in KEPT]
-        """The latest ham, then spam: key, whether weak, and the margins before it was learned."""
+    def __init__(self, rows: Sequence[Rows] = (np.empty(0), np.empty(0))) -> None:
+        self._rows = [
+            bytearray(each.tobytes()) for each in rows
+        ]  # unlike arrays, quick to append to
         self.hits: dict[int, list[str]] = {}
-        """The rules that hit each of those, if any did."""
+        """The rules that hit each of the rows, if any did."""
+
+    @property
+    def rows(self) -> list[Rows]:
+        """The latest ham, then spam: key, whether weak, and the margins before it was learned."""
+        return [np.frombuffer(bytes(each)).reshape(-1, _COLUMNS) for each in self._rows]
 
     def add(
         self, key: int, spam: bool, weak: bool, margins: Sequence[float], rules: list[str]
     ) -> None:
-        rows = self.rows[spam]
-        if len(rows) == KEPT[spam]:
-            self.hits.pop(int(rows[0, KEY]), None)
-            rows = rows[1:]
-        self.rows[spam] = np.concatenate((rows, [[key, weak, *margins]]))
+        rows = self._rows[spam]
+        if len(rows) == KEPT[spam] * _ROW.size:
+            self.hits.pop(int(_ROW.unpack_from(rows)[KEY]), None)
+            del rows[: _ROW.size]
+        rows += _ROW.pack(key, weak, *margins)
         if rules:
             self.hits[key] = rules
 
     def remove(self, key: int, spam: bool) -> None:
-        self.rows[spam] = self.rows[spam][self.rows[spam][:, KEY] != key]
+        rows = self.rows[spam]
+        self._rows[spam] = bytearray(rows[rows[:, KEY] != key].tobytes())
         self.hits.pop(key, None)
 
     def shares(self) -> NDArray[np.float64]:

@@ -98,7 +98,7 @@ class Model:
         agreed = sign * sum(margins) / len(margins)
         limit = SAID if not weak else WEAK if agreed > -CONTRARY else DOUBTED
         self.counts[spam] += 1
-        self.svm.learn(key, features, sign * limit, targets(*self.counts), recall)
+        self.svm.learn(key, features, margins[:2], sign * limit, targets(*self.counts), recall)
         self.bayes.count(features.slots, spam, 1)
         self.history.add(key, spam, weak, margins, rules)
         if not weak and (spam or agreed <= CLOSE or any(weight > 0 for _, weight in hits)):
@@ -143,7 +143,7 @@ class Model:
         model.svm.weights, model.svm.replayed = arrays["weights"], dict(small["replayed"])
         model.svm.shares = {key: row for key, *row in arrays["shares"].tolist()}
         model.bayes = Bayes(arrays["counts"], small["totals"])
-        model.history.rows = [arrays["ham"], arrays["spam"]]
+        model.history = mix.History([arrays["ham"], arrays["spam"]])
         model.history.hits = dict(small["hits"])
         model.corrections.kept = [[Correction(*it) for it in kept] for kept in small["corrections"]]
         model.corrections.sketches = [arrays["rescued"], arrays["junked"]]

@@ -51,12 +51,23 @@ class Svm:
         self.replayed: dict[int, list[list[int]]] = {}
         """For the latest lessons: each other example that one moved, then by how much."""
 
+    def margins(self, features: Features) -> tuple[float, float]:
+        weights, (headers, text) = self.weights.take(features.slots), features.sizes
+        one, other = np.add.reduceat(weights, (0, headers), dtype=np.int32).tolist()
+        return margin(one, headers), margin(other, text)
+
     def learn(
-        self, key: int, features: Features, limit: float, aims: Targets, recall: Recall
+        self,
+        key: int,
+        features: Features,
+        margins: Sequence[float],
+        limit: float,
+        aims: Targets,
+        recall: Recall,
     ) -> None:
-        """`limit` bounds the example's dual weight, and is negative for ham."""
+        """`margins` are its own so far. `limit` bounds its dual weight; for ham it is negative."""
         self.limits[key] = round(limit * UNIT)
-        if any(self._step(key, features, aims)):
+        if any(self._step(key, features, aims, margins)):
             others = sorted(self.shares)[:-1]
             self.replayed[key] = self._replay([others[-RECENT:], others], aims, recall)
             self._step(key, features, aims)
@@ -87,13 +98,13 @@ class Svm:
                 journal.append([key, *self._step(key, recall(key), aims)])
         return journal
 
-    def _step(self, key: int, features: Features, aims: Targets) -> list[int]:
+    def _step(
+        self, key: int, features: Features, aims: Targets, margins: Sequence[float] = ()
+    ) -> list[int]:
         """Gives one example the dual weights that suit the others best; returns the change."""
         limit, shares = self.limits[key], self.shares.get(key, [0, 0])
         aim, sizes = aims[limit > 0], features.sizes
-        weights = self.weights.take(features.slots)
-        totals = np.add.reduceat(weights, (0, sizes[0]), dtype=np.int32).tolist()
-        margins = list(map(margin, totals, sizes))
+        margins = margins or self.margins(features)
         wanted, moves, length = aim - JOINT * sum(margins) / 2, [], 0.0
         for own, share, norm in zip(margins, shares, map(_norm, sizes), strict=True):
             dual = share * norm + (wanted - (1 - JOINT) * own) * UNIT

@@ -29,13 +29,12 @@ class Tally:
     def margins(self, features: Features) -> tuple[float, float, float]:
         slots, sizes = features.slots, features.sizes
         if self._packed is None:
-            packed = self._pack(slots.astype(np.intp))
             self._uses += 1
-            if self._uses == PACK_AFTER:
-                pieces = np.arange(len(self._svm.weights)).reshape(-1, _PIECE)
-                self._packed = np.concatenate(list(map(self._pack, pieces)))
-        else:
-            packed = self._packed.take(slots, None, None, "wrap")  # the quickest mode
+            if self._uses <= PACK_AFTER:
+                return *self._svm.margins(features), self._bayes.margin(slots)
+            pieces = np.arange(len(self._svm.weights)).reshape(-1, _PIECE)
+            self._packed = np.concatenate(list(map(self._pack, pieces)))
+        packed = self._packed.take(slots, None, None, "wrap")  # the quickest mode
         head, text = _sums(packed, (0, sizes[0])).tolist()
         # The evidence may be negative, and has then borrowed from the weights above it.
         head_sum, text_sum = head + _HALF >> _LOW, text + _HALF >> _LOW

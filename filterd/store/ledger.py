@@ -6,6 +6,7 @@ one back first, and a weak label never replaces one that the user gave.
 
 import secrets
 import time
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple
 
@@ -31,6 +32,26 @@ class Lesson(NamedTuple):
     @property
     def wording(self) -> str | None:
         return self.label and "weak " * self.weak + self.label
+
+
+class Given(NamedTuple):
+    """A label that someone gives to a message."""
+
+    identity: str
+    excerpt: bytes | None
+    """From `Message.pack`. With None the label is on record, but is no example."""
+    spam: bool
+    weak: bool
+
+
+class _Change(NamedTuple):
+    identity: str
+    label: str | None
+    weak: bool
+    old: Lesson | None
+    excerpt: bytes | None = None
+    keep: bool = False
+    """The old label stays on record."""
 
 
 class Position(NamedTuple):
@@ -64,16 +85,23 @@ class Ledger:
     def add(
         self, identity: str, excerpt: bytes | None, spam: bool, *, weak: bool, source: str
     ) -> int:
-        """Returns the lesson's number, or 0 if this changed nothing. `excerpt` comes from
-        `Message.pack`; with None the label is on record, but is no example."""
-        label = "spam" if spam else "ham"
+        """Returns the lesson's number, or 0 if this changed nothing."""
+        return self.add_many([Given(identity, excerpt, spam, weak)], source)[0]
+
+    def add_many(self, given: Sequence[Given], source: str, *, overrule: bool = True) -> list[int]:
+        """As `add` for each; one that names a message again changes nothing. Unless told to
+        `overrule`, it replaces only a weak label, and only by one that is not."""
+        changes: dict[str, _Change] = {}
         with self._changing():
-            old = self.label(identity)
-            if old and weak and not old.weak:
-                return 0
-            if old and old.held and (old.label, old.weak) == (label, weak):
-                return 0
-            return self._append(identity, label, weak, source, old, excerpt)
+            olds = self._labels_of([each.identity for each in given])
+            for identity, excerpt, spam, weak in given:
+                label, old = "spam" if spam else "ham", olds.get(identity)
+                if old and (weak > old.weak or (weak == old.weak and not overrule)):
+                    continue
+                if not (old and old.held and (old.label, old.weak) == (label, weak)):
+                    changes.setdefault(identity, _Change(identity, label, weak, old, excerpt))
+            seqs = dict(zip(changes, self._append(changes.values(), source), strict=True))
+        return [seqs.pop(each.identity, 0) for each in given]
 
     def revert(self, lesson: Lesson, source: str) -> bool:
         """Give a message the label that it had before `lesson`. False if that needs an excerpt
@@ -86,21 +114,18 @@ class Ledger:
             if not old or not old.held or not (message := self.excerpt(old.seq)):
                 return False
             weak, _, label = lesson.was.rpartition(" ")
-            self._append(lesson.identity, label, bool(weak), source, old, message.pack())
+            self._append([_Change(old.identity, label, bool(weak), old, message.pack())], source)
         return True
 
     def remove(self, identity: str, source: str) -> bool:
         """Take back a message's label. False if it had none."""
         with self._changing():
             if old := self.label(identity):
-                self._append(identity, None, False, source, old)
+                self._append([_Change(identity, None, False, old)], source)
         return old is not None
 
     def label(self, identity: str) -> Lesson | None:
-        rows = self.database.read(
-            f"{_LESSONS} AND identity = ? AND current = 1", (self.profile, identity)
-        )
-        return Lesson(*rows[0]) if rows else None
+        return self._labels_of([identity]).get(identity)
 
     def labels(self) -> list[Lesson]:
         """Each message's label today, in the order given."""
@@ -160,8 +185,9 @@ class Ledger:
                     f"{_LESSONS} AND held = 1 AND label = ? ORDER BY seq + ? * (1 - weak) LIMIT ?",
                     (self.profile, label, MAX_EXAMPLES, excess),
                 )
-                for old in map(Lesson._make, rows):
-                    self._append(old.identity, None, True, "retention", old, keep=not old.weak)
+                olds = map(Lesson._make, rows)
+                changes = [_Change(it.identity, None, True, it, keep=not it.weak) for it in olds]
+                self._append(changes, "retention")
 
     def erase(self, upto: int) -> None:
         """Delete the excerpts taken back by `upto`, once a model that far along is on disk."""
@@ -191,31 +217,30 @@ class Ledger:
         self.register()
         return self.database.changing(self.profile)
 
-    def _append(
-        self,
-        identity: str,
-        label: str | None,
-        weak: bool,
-        source: str,
-        old: Lesson | None,
-        excerpt: bytes | None = None,
-        keep: bool = False,
-    ) -> int:
-        write = self.database.write
-        seq: int = write(
-            "UPDATE profiles SET head = head + 1 WHERE name = ? RETURNING head", (self.profile,)
-        )[0][0]
-        if old:
-            write(
-                "UPDATE lessons SET current = ?, held = 0 WHERE profile = ? AND seq = ?",
-                (keep, self.profile, old.seq),
-            )
-        before = (old.seq if old.held else None, old.wording) if old else (None, None)
-        said = (identity, label, weak, source, time.time())
-        write(
-            "INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (self.profile, seq, *said, *before, label is not None, excerpt is not None),
-        )
-        if excerpt is not None:
-            write("INSERT INTO excerpts VALUES (?, ?, ?)", (self.profile, seq, excerpt))
-        return seq
+    def _labels_of(self, identities: list[str]) -> dict[str, Lesson]:
+        sql = f"{_LESSONS} AND current = 1 AND identity IN ({', '.join('?' * len(identities))})"
+        rows = self.database.read(sql, (self.profile, *identities))
+        return {each.identity: each for each in map(Lesson._make, rows)}
+
+    def _append(self, changes: Collection[_Change], source: str) -> range:
+        """Each is about another message. Returns the numbers of their lessons."""
+        if not changes:
+            return range(0)
+        database, profile, now = self.database, self.profile, time.time()
+        sql = "UPDATE profiles SET head = head + ? WHERE name = ? RETURNING head"
+        head = database.write(sql, (len(changes), profile))[0][0]
+        seqs = range(head - len(changes) + 1, head + 1)
+        replaced, lessons, excerpts = [], [], []
+        for seq, (identity, label, weak, old, excerpt, keep) in zip(seqs, changes, strict=True):
+            before = (old.seq if old.held else None, old.wording) if old else (None, None)
+            said = identity, label, int(weak), source, now
+            lessons.append((profile, seq, *said, *before, int(bool(label)), int(bool(excerpt))))
+            if old:
+                replaced.append((keep, profile, old.seq))
+            if excerpt:
+                excerpts.append((profile, seq, excerpt))
+        sql = "UPDATE lessons SET current = ?, held = 0 WHERE profile = ? AND seq = ?"
+        database.write_many(sql, replaced)
+        database.write_many("INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", lessons)
+        database.write_many("INSERT INTO excerpts VALUES (?, ?, ?)", excerpts)
+        return seqs
