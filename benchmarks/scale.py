@@ -34,7 +34,7 @@ from support import COMMAND, Daemon, environment, until
 
 from filterd import Filter
 from filterd.mail import parse
-from filterd.training import Batch
+from filterd.training import Batch, prepare
 
 
 def distinct(corpus, count, tag=""):
@@ -212,7 +212,7 @@ def commands(corpus, home, user, stack, size=5000):
             its = [each for each in corpus if each[1] == (label == "spam")]
             lacking = min(size // 2 - held[label], size - sum(held.values()))
             for raw, spam in distinct(its, max(lacking, 0), label):
-                batch.add(parse(raw), spam)
+                batch.add(*prepare([parse(raw)]), spam)
         list(batch.teach("train"))
         with profile.engine.database.transaction():
             for verdict in profile.score_many(raw for raw, _ in distinct(corpus, size, "new")):
