@@ -113,12 +113,14 @@ def backlog(corpus, home, user, stack):
     plant(user, distinct(corpus, 10_000, "new"), lambda *_: ("INBOX", ""))
     with Filter.open(daemon.state) as profile:
         read = profile.engine.database.read
-        judged = "SELECT count(*) FROM copies WHERE identity IS NOT NULL"
-        pending = "SELECT 1 FROM moves WHERE state IN ('planned', 'started')"
+        left = (
+            "SELECT 1 FROM copies WHERE todo IS NOT NULL OR tick IS NOT NULL"
+            " UNION ALL SELECT 1 FROM moves WHERE state IN ('planned', 'started') LIMIT 1"
+        )
 
         def done():
-            time.sleep(0.1)
-            return read(judged)[0][0] == 11_000 and not read(pending)
+            time.sleep(0.05)
+            return read("SELECT count(*) FROM decisions") == [(10_000,)] and not read(left)
 
         seconds = timed(lambda: (start(stack, daemon), until(done, 900)))
     print(f"backlog: {10_000 / seconds:.0f} messages/s, start-up and moves included;", end=" ")

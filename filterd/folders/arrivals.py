@@ -8,9 +8,9 @@ from filterd.folders.context import Context
 from filterd.folders.meaning import PAIR_SECONDS, RECENT, describe, keep_at, may_be_junked
 from filterd.folders.model import JUDGED, Role
 from filterd.folders.origin import HUMAN_SECONDS, Origin, Origins
+from filterd.folders.survey import HOT
 from filterd.mail import Message
 from filterd.store.copies import Copy, Todo
-from filterd.store.database import Row
 from filterd.store.decisions import MAILBOX, insert
 from filterd.store.journal import Reason
 
@@ -40,27 +40,19 @@ def read(context: Context, copies: list[Copy], just_junked: bool) -> bool:
     """Whether any was in Junk. `just_junked` says that this look follows straight on such a one."""
     ours = {copy.id: copy for copy in copies if _recognise(context, copy)}
     pairs, now = context.identify([copy for copy in copies if copy.id not in ours]), time.time()
+    fetched = [copy for copy, _ in pairs]
+    resynced = {copy.id for copy in fetched if copy.todo == Todo.RESYNC}
     # Scored first, because the model follows only what has been committed.
     scores = _scores(context, [pair for pair in pairs if _to_score(context, pair[0], now)])
-    origins, delivered, decided = Origins(context, just_junked), False, []
     with context.transaction():
         context.copies.save(*ours.values())
-        for copy, message in pairs:
-            origin, resync = origins.of(copy, message), copy.todo == Todo.RESYNC
-            _settle(context, copy, origin)
-            if copy.role == Role.SENT and not resync:
-                context.profile.sent(message)
-            if origin is Origin.DELIVERY and not resync:
-                _first_seen(context, copy, message)
-                delivered |= copy.role in (Role.INBOX, Role.JUNK)
-            judged = origin is Origin.DELIVERY and copy.id in scores
-            if judged and not context.profile.ledger.rescued(str(copy.identity)):
-                decided.append(_act_on(context, copy, message, *scores[copy.id]))
-            context.copies.save(copy)
-        insert(context.profile.engine.database, decided)
-        if delivered:
+        origins = Origins(context, fetched, just_junked)
+        new = [pair for pair in pairs if _take_in(context, *pair, origins.of(*pair))]
+        context.copies.save(*fetched)
+        if any(copy.role in HOT and copy.id not in resynced for copy, _ in new):
             context.copies.note_mail()
-    return any(copy.role == Role.JUNK for copy in (*ours.values(), *(it for it, _ in pairs)))
+        _act_on(context, [(it, message, *scores[it.id]) for it, message in new if it.id in scores])
+    return any(copy.role == Role.JUNK for copy in (*ours.values(), *fetched))
 
 
 def _recognise(context: Context, copy: Copy) -> bool:
@@ -99,6 +91,17 @@ def _scores(context: Context, pairs: list[tuple[Copy, Message]]) -> dict[int, tu
     return {key: its for pair in pairs for key, its in _scores(context, [pair]).items()}
 
 
+def _take_in(context: Context, copy: Copy, message: Message, origin: Origin) -> bool:
+    """Whether it is a delivery."""
+    if copy.todo != Todo.RESYNC:
+        if copy.role == Role.SENT:
+            context.profile.sent(message)
+        if origin is Origin.DELIVERY:
+            _first_seen(context, copy, message)
+    _settle(context, copy, origin)
+    return origin is Origin.DELIVERY
+
+
 def _settle(context: Context, copy: Copy, origin: Origin) -> None:
     """Set what is left to do for it, and for how long it may yet be half of a move."""
     copy.todo = None
@@ -122,12 +125,15 @@ def _first_seen(context: Context, copy: Copy, message: Message) -> None:
         context.teach(message, spam=True, weak=True, source="first seen in Junk")
 
 
-def _act_on(context: Context, copy: Copy, message: Message, label: str, score: float) -> Row:
-    """Returns the decision, for the record."""
-    decision = context.profile.decisions.row(message, label, score, MAILBOX, context.account.name)
-    about = f"{describe(message)} (score {score:.1f})"
-    if label == "spam":
-        context.journal.plan(copy, Role.JUNK, Reason.SPAM, about)
-    else:
-        context.info(f"kept as {label}: {about}")
-    return decision
+def _act_on(context: Context, verdicts: list[tuple[Copy, Message, str, float]]) -> None:
+    """Step by step for all of them, which keeps each step's code in the processor's cache."""
+    profile, account = context.profile, context.account.name
+    verdicts = [each for each in verdicts if not profile.ledger.rescued(str(each[0].identity))]
+    rows = [profile.decisions.row(*each[1:], MAILBOX, account) for each in verdicts]
+    insert(profile.engine.database, rows)
+    for copy, message, label, score in verdicts:
+        about = f"{describe(message)} (score {score:.1f})"
+        if label == "spam":
+            context.journal.plan(copy, Role.JUNK, Reason.SPAM, about)
+        else:
+            context.info(f"kept as {label}: {about}")

@@ -3,25 +3,25 @@ that hands over each message as it comes."""
 
 import imaplib
 import re
+import socket
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from imapclient import IMAPClient, exceptions
-from imapclient.datetime_util import parse_to_datetime
-from imapclient.response_parser import parse_fetch_response
 
 imaplib._MAXLINE = 64 << 20  # type: ignore[attr-defined]  # its own is 140,000 UIDs from a SEARCH
 
 # A name may come without quotes even if it holds a lone "[", on which the library's lexer fails.
 _IN_LIST = re.compile(rb'^(\([^)]*\) (?:NIL|"\\?.") )([^"{][^"]*)$')
 _IN_STATUS = re.compile(rb'^()([^"{ ][^" ]*)(?= \()')
-_BODY = re.compile(rb"\d+ \(UID (\d+) (BODY\[\](?:<0>)?) \{\d+\}")
-_DETAILS = re.compile(rb'\d+ \(UID (\d+) INTERNALDATE "([^"]+)" RFC822\.SIZE (\d+)\)')
+_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
+_ITEM = re.compile(rb'([^ ()]+) +(%s|\((?:%s|[^()"])*\)|[^ ()]+)' % (_STRING, _STRING))
+_ESCAPE = re.compile(rb"\\(.)")
 _COPIED = re.compile(rb"\d+" + 2 * rb" (\d{1,10}(?:[,:]\d{1,10})*)")
-_UNASKED = {b"SEQ", b"FLAGS", b"MODSEQ"}  # a server may report a change of flags at any time
+_ASKED = {b"UID", b"INTERNALDATE", b"RFC822.SIZE", b"BODY[]"}  # flags may come at any time
+_EMPTY = (b"", b"0")
 
 
 def _quoted(pattern: re.Pattern[bytes], lines: list[Any]) -> list[Any]:
@@ -34,38 +34,48 @@ def _spelled_out(uids: bytes) -> Iterator[str]:
         yield from map(str, range(min(ends), max(ends) + 1))
 
 
-def _parsed(lines: list[Any]) -> dict[int, dict[bytes, Any]]:
-    """The library's lexer goes byte by byte, so the two answers that come in bulk pass it by."""
-    match lines:
-        case [(head, body), b")"] if found := _BODY.fullmatch(head):
-            return {int(found[1]): {found[2]: body}}
-        case [bytes(line)] if found := _DETAILS.fullmatch(line):
-            with suppress(ValueError):
-                date = parse_to_datetime(found[2], normalise=False)
-                return {int(found[1]): {b"INTERNALDATE": date, b"RFC822.SIZE": int(found[3])}}
-    return dict(parse_fetch_response(lines, normalise_times=False))
+def _items(response: list[Any]) -> dict[bytes, bytes]:
+    """Of one FETCH response, as imaplib has cut it after each literal. NIL is left out.
+
+    The library's lexer goes byte by byte, and would take longer than scoring the message.
+    """
+    items, start = {}, b"("
+    for piece in response:
+        text, literal = piece if isinstance(piece, tuple) else (piece, b"")
+        for name, value in _ITEM.findall(text, text.find(start) + len(start)):
+            name = name.upper().removesuffix(b"<0>")
+            if name in _ASKED and value.upper() != b"NIL":
+                items[name] = literal if value.startswith(b"{") else _unquoted(value)
+        start = b""
+    return items
+
+
+def _unquoted(value: bytes) -> bytes:
+    return _ESCAPE.sub(lambda found: found[1], value[1:-1]) if value.startswith(b'"') else value
 
 
 class Client(IMAPClient):  # type: ignore[misc]
     def __init__(self, *arguments: Any, **keys: Any) -> None:
         super().__init__(*arguments, **keys)
         self._imap.debug = 0  # or every message is formatted for a debug log
+        # The library sends some commands in two pieces, and the second would wait 40 ms for an ACK.
+        self.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._streaming: bytes | None = None  # the tag of a FETCH that has not ended
 
-    def fetch_each(self, uids: str, items: list[str]) -> Iterator[tuple[int, dict[bytes, Any]]]:
+    def fetch_each(self, uids: str, items: list[str]) -> Iterator[tuple[int, dict[bytes, bytes]]]:
         """The server works ahead meanwhile. Call `end_fetch` before any other command."""
         imap = self._imap
         imap.untagged_responses.pop("FETCH", None)
         tag = self._streaming = imap._command("UID", "FETCH", uids, f"({' '.join(items)})")
-        partial: dict[int, dict[bytes, Any]] = defaultdict(dict)
+        partial: dict[int, dict[bytes, bytes]] = defaultdict(dict)
         while self._streaming == tag and not imap.tagged_commands[tag]:
             imap._check_bye()
             imap._get_response()
-            lines = imap.untagged_responses.pop("FETCH", [None])
-            for uid, found in _parsed(lines).items():
-                for name in found.keys() - _UNASKED:
-                    partial[uid][name] = found[name]
-                if sum(map(bool, partial.get(uid, {}).values())) >= len(items):
+            found = _items(imap.untagged_responses.pop("FETCH", []))
+            if (number := found.pop(b"UID", b"")).isdigit() and found:
+                uid = int(number)
+                partial[uid] |= found
+                if sum(value not in _EMPTY for value in partial[uid].values()) >= len(items):
                     yield uid, partial.pop(uid)
         if self._streaming == tag:
             self._streaming = None

@@ -9,6 +9,7 @@ import socket
 import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from imapclient import exceptions
@@ -32,17 +33,19 @@ from filterd.mail.mime import MAX_BYTES
 
 TRACKED = 5000
 MAX_PAUSE = 3600
-NUMBERS_AT_ONCE = 80  # keeps a command under the 1000 bytes that old servers allow
-FETCHED_AT_ONCE, MOVED_AT_ONCE = 500, 80
+UID_BYTES = 900  # keeps a command under the 1000 bytes that old servers allow
+FETCHED_AT_ONCE = 500
+MOVED_AT_ONCE = 200  # a slow server must finish within the time-out
 
 
 def _batches(uids: Iterable[int], most: int) -> Iterator[set[int]]:
-    batch, edges = set[int](), 0
+    batch, room = set[int](), UID_BYTES
     for uid in sorted(uids):
-        edges += uid - 2 not in batch or uid - 1 not in batch
-        if edges > NUMBERS_AT_ONCE or len(batch) == most:
+        if room < 0 or len(batch) == most:
             yield batch
-            batch, edges = set(), 1
+            batch, room = set(), UID_BYTES
+        if uid - 1 not in batch or uid - 2 not in batch:  # else it only lengthens a range
+            room -= len(str(uid)) + 1
         batch.add(uid)
     if batch:
         yield batch
@@ -51,6 +54,13 @@ def _batches(uids: Iterable[int], most: int) -> Iterator[set[int]]:
 def _ranges(uids: set[int]) -> str:
     firsts, lasts = (sorted(uid for uid in uids if uid + step not in uids) for step in (-1, 1))
     return ",".join(f"{a}:{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
+
+
+def _arrived(date: bytes) -> float:
+    with suppress(ValueError, OverflowError):
+        if parts := parsedate_tz(date.decode()):
+            return float(mktime_tz(parts))
+    return time.time()
 
 
 class Imap:
@@ -145,16 +155,15 @@ class Imap:
 
     def details(self, name: str, keys: Sequence[str]) -> dict[str, Details]:
         return {
-            key: Details(date.timestamp() if date else time.time(), items[b"RFC822.SIZE"] or 0)
+            key: Details(_arrived(items.get(b"INTERNALDATE", b"")), int(size))
             for key, items in self._fetch(name, keys, ["INTERNALDATE", "RFC822.SIZE"])
-            if b"RFC822.SIZE" in items
-            for date in [items.get(b"INTERNALDATE")]
+            if (size := items.get(b"RFC822.SIZE", b"")).isdigit()
         }
 
     def fetch(self, name: str, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         for key, items in self._fetch(name, keys, [f"BODY.PEEK[]<0.{MAX_BYTES}>"]):
-            if isinstance(raw := items.get(b"BODY[]<0>", items.get(b"BODY[]")), bytes):
-                yield key, raw
+            if b"BODY[]" in items:
+                yield key, items[b"BODY[]"]
 
     def move(self, name: str, keys: Sequence[str], target: str) -> dict[str, str]:
         moved: dict[str, str] = {}

@@ -1,6 +1,8 @@
 """Decides where a copy that has turned up came from. Only a delivery may be scored and junked, so
 when in doubt it is taken for a move."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from enum import Enum, auto
 from math import inf
 
@@ -30,18 +32,22 @@ class Origin(Enum):
 
 
 class Origins:
-    """For one chunk of copies, each of which is saved before the next is asked about."""
+    """For one chunk of copies. Each is known to those that are asked about after it."""
 
-    def __init__(self, context: Context, just_junked: bool) -> None:
+    def __init__(self, context: Context, chunk: Iterable[Copy], just_junked: bool) -> None:
         """`just_junked` says that something has just come to Junk."""
         self._context, self._copies, self._just_junked = context, context.copies, just_junked
         self._junk_left_unread = self._copies.left_unread().get(Role.JUNK, inf) < context.started
         self._windowed = any(floor > 1 for _, _, floor in self._copies.folders().values())
         self._shares_profile = self._copies.shares_profile()
+        self._known: dict[str | None, dict[int, Copy]] = defaultdict(dict)
+        for copy in self._copies.of_any([str(each.identity) for each in chunk]):
+            self._known[copy.identity][copy.id] = copy
 
     def of(self, copy: Copy, message: Message) -> Origin:
         before_us = self._context.started - SKEW
-        known = [each for each in self._copies.of(str(copy.identity)) if each.id != copy.id]
+        self._known[copy.identity][copy.id] = copy
+        known = [each for each in self._known[copy.identity].values() if each is not copy]
         if self._was_here(copy, message, known):
             beside = (abs(copy.since - it.since) for it in known if it.key and it.role == Role.JUNK)
             by_rule = self._just_junked and copy.role in FILING and min(beside, default=inf) < SKEW

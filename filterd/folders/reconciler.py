@@ -81,9 +81,9 @@ class Reconciler:
         busy = self._survey.changed
         self._unpaired |= busy
 
+        queue, junked = arrivals.queue(context), False
         # The longer a look takes, the more backlog is done between two of them.
         deadline = time.monotonic() + max(SLICE_SECONDS, 5 * (time.monotonic() - began))
-        queue, junked = arrivals.queue(context), False
         while queue and time.monotonic() < deadline:
             chunk, queue = queue[: arrivals.CHUNK], queue[arrivals.CHUNK :]
             with turn_to_read(chunk):

@@ -1,7 +1,7 @@
 """What we know of one account's folders: each copy of a message that is, or lately was, in one."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from operator import attrgetter
@@ -168,6 +168,11 @@ class Copies:
     def of(self, identity: str) -> list[Copy]:
         """Those that have left, too."""
         return sorted(self._select("identity = ?", identity), key=attrgetter("id"))
+
+    def of_any(self, identities: Sequence[str]) -> list[Copy]:
+        """As `of`, for up to 900 at once, in no order."""
+        marks = ", ".join("?" * len(identities))
+        return self._select(f"identity IN ({marks})", *identities) if identities else []
 
     def shares_profile(self) -> bool:
         sql = (
