@@ -8,8 +8,7 @@ import pytest
 from mailboxes import RULES, MaildirUser, mail
 from support import filterd
 
-from filterd.mail import parse
-from filterd.mail.sources import pieces
+from filterd.mail import parse, sources
 from filterd.training import interleave
 
 TEXT = "First line.\n\nFrom here on it is the body.\n>From a quotation."
@@ -21,7 +20,7 @@ def held():
 
 def read(path):
     problems = []
-    found = (it for each in pieces(str(path), problems.append) for it in each.read(problems.append))
+    found = sources.read(sources.pieces(str(path), problems.append), problems.append)
     return [it.message.identity() for it in found], problems
 
 

@@ -10,7 +10,7 @@ import typer
 
 from filterd.cli.common import complain
 from filterd.cores import share_out
-from filterd.mail.sources import STDIN, Found, Piece, pieces
+from filterd.mail.sources import STDIN, Found, Piece, pieces, read
 
 T = TypeVar("T")
 Work = Callable[[list[Found]], list[T]]
@@ -66,9 +66,9 @@ def _shares(found: Iterable[Piece]) -> Iterator[list[Piece]]:
 
 @contextmanager
 def _reading(start: Start[T]) -> Iterator[Callable[[list[Piece]], Done[T]]]:
-    def read(share: list[Piece]) -> Done[T]:
+    def do(share: list[Piece]) -> Done[T]:
         problems: list[str] = []
-        return work([found for piece in share for found in piece.read(problems.append)]), problems
+        return work(read(share, problems.append)), problems
 
     with start() as work:
-        yield read
+        yield do

@@ -3,10 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 from io import BytesIO
+from itertools import filterfalse, repeat
 from stat import S_ISREG
 from typing import IO, NamedTuple
 
@@ -18,9 +17,11 @@ WHOLE = 1 << 20  # bytes; a larger file may be an mbox that is worth sharing out
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(From (?!\s*:).*\n)?(?=[!-9;-~]+[ \t]*:)")
 _KNOWN_HEADERS = {"from", "to", "subject", "date", "message-id", "received", "content-type"}
 _SEPARATOR = re.compile(rb"From \S*+ .{0,80}\d:\d\d.{0,40}\s*$|From (?:-|\S+@\S+)?\s*$")
-_QUOTED_FROM = re.compile(rb">+From ")
+# Each starts with fixed text, for a fast search, and then looks back for the start of the line.
+_FROM_LINE = re.compile(rb"(From (?<![^\n]From )[^\n]*+\n?)")
+_QUOTE = re.compile(rb">(?<![^\n]>)(?=>*+From )")
 _BOOKKEEPING = re.compile(  # what is kept beside the mail in a folder, and deleted Maildir files
-    r"\.|dovecot|courier|maildirfolder$|maildirsize$|subscriptions$|.*\.msf$|.*:2,[A-Z]*T|(?i:thumbs\.db|desktop\.ini)$"
+    r"dovecot|courier|maildirfolder$|maildirsize$|subscriptions$|.*\.msf$|.*:2,[A-Z]*T|(?i:thumbs\.db|desktop\.ini)$"
 )
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an Outlook .msg or Office file; save the message as .eml",
@@ -41,47 +42,58 @@ class Found(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """A small file or one message, not yet parsed. Another process can read it."""
+    """One message, not yet parsed, or a small file, not yet read. Another process can do both."""
 
-    read: Callable[[Complain], Iterator[Found]]
+    name: str
     size: int
+    data: bytes | None = None
+    entry: int | None = None
+    """Its place in an mbox, or 0 if it is alone there."""
 
 
 def pieces(path: str, complain: Complain) -> Iterator[Piece]:
-    """Whatever is not mail goes to `complain` with the cause, and the rest is still read."""
+    """Here and in `read`, what is not mail goes to `complain`, and the rest is still read."""
     if path == STDIN:
         yield from _split("standard input", sys.stdin.buffer, False)
-        return
-    if not os.path.isdir(path):
+    elif not os.path.isdir(path):
         yield from _split_file(path, False, complain)
-        return
-    if not (files := list(_files(path, complain))):
-        complain(f"{path}: there is no mail in this folder")
-    for name, size in files:
-        if size <= WHOLE:
-            yield Piece(partial(_read_file, name), size)
-        else:
-            yield from _split_file(name, True, complain)
+    else:
+        file = None
+        for file in _files(path, complain):
+            yield from [file] if file.size <= WHOLE else _split_file(file.name, True, complain)
+        if not file:
+            complain(f"{path}: there is no mail in this folder")
 
 
-def _files(top: str, complain: Complain) -> Iterator[tuple[str, int]]:
+def read(share: Iterable[Piece], complain: Complain) -> list[Found]:
+    """All files first and then all parsing, which is a tenth quicker than one by one."""
+    loaded: list[Piece] = []
+    for piece in share:
+        loaded += _split_file(piece.name, True, complain, True) if piece.data is None else [piece]
+    return list(filter(None, map(_parsed, loaded, repeat(complain))))
+
+
+def _files(folder: str, complain: Complain) -> Iterator[Piece]:
     """Of a Maildir, only its own messages: its subfolders include Junk and Trash."""
-    for folder, children, names in os.walk(
-        top, onerror=lambda error: complain(f"{error.filename}: {error.strerror}")
-    ):
-        if "cur" in children or {"new", "tmp"} <= set(children):
-            children[:], names = [each for each in ("cur", "new") if each in children], []
-        children[:] = sorted(each for each in children if not each.startswith("."))
-        for name in sorted(names):
-            with suppress(OSError):  # a broken link, or moved meanwhile
-                about = os.stat(path := os.path.join(folder, name))
-                if S_ISREG(about.st_mode) and not _BOOKKEEPING.match(name):
-                    yield path, about.st_size
-
-
-def _read_file(name: str, complain: Complain) -> Iterator[Found]:
-    for piece in _split_file(name, True, complain, small=True):
-        yield from piece.read(complain)
+    try:
+        with os.scandir(folder) as listing:
+            entries = {each.name: each for each in listing if not each.name.startswith(".")}
+    except OSError as error:
+        complain(f"{folder}: {error.strerror}")
+        return
+    children = sorted(name for name, each in entries.items() if each.is_dir(follow_symlinks=False))
+    if "cur" in children or {"new", "tmp"} <= set(children):
+        children = [each for each in ("cur", "new") if each in children]
+    else:
+        for name in filterfalse(_BOOKKEEPING.match, sorted(entries)):
+            try:
+                about = os.stat(path := entries[name].path)
+            except OSError:  # a broken link, or moved meanwhile
+                continue
+            if S_ISREG(about.st_mode):
+                yield Piece(path, about.st_size)
+    for name in children:
+        yield from _files(entries[name].path, complain)
 
 
 def _split_file(
@@ -98,33 +110,26 @@ def _split(name: str, file: IO[bytes], in_folder: bool) -> Iterator[Piece]:
     data = file.read(1 << 16)
     start = _START.match(data)
     if start and start[1]:
-        head = BytesIO(data[start.start(1) :] + file.readline(MAX_BYTES))
-        for number, (raw, last) in enumerate(_split_mbox(head, file), 1):
-            alone = number == 1 and last
-            yield Piece(partial(_read_entry, name, None if alone else number, raw), len(raw))
-    elif data.strip() or not in_folder:  # there, an empty file is a client's empty mbox
+        for number, (raw, last) in enumerate(_split_mbox(data[start.end(1) :], file), 1):
+            yield Piece(name, len(raw), raw, 0 if number == 1 and last else number)
+    elif start or data.strip() or not in_folder:  # there, an empty file is a client's empty mbox
         data += file.read(MAX_BYTES - len(data)) if start and len(data) == 1 << 16 else b""
         rest = sum(map(len, iter(lambda: file.read(1 << 20), b""))) if len(data) == MAX_BYTES else 0
-        yield Piece(partial(_read_message, name, data, len(data) + rest), len(data))
+        yield Piece(name, len(data) + rest, data)
 
 
-def _read_entry(name: str, number: int | None, raw: bytes, _: Complain) -> Iterator[Found]:
-    message = parse(raw)
-    if number is None:
-        yield Found(name, message)
-    elif not _deleted(message):
-        yield Found(f"{name}:{number}", message)
-
-
-def _read_message(name: str, data: bytes, size: int, complain: Complain) -> Iterator[Found]:
-    if _START.match(data) and not _KNOWN_HEADERS.isdisjoint((message := parse(data, size)).headers):
-        yield Found(name, message)
-    elif data.strip():
-        unknown = "not mail: it does not start with headers such as From and Subject"
-        causes = (cause for magic, cause in _OTHER_FORMATS.items() if data.startswith(magic))
-        complain(f"{name}: {next(causes, unknown)}")
-    else:
-        complain(f"{name}: it is empty")
+def _parsed(piece: Piece, complain: Complain) -> Found | None:
+    name, data = piece.name, piece.data or b""
+    if piece.entry:
+        return None if _deleted(message := parse(data)) else Found(f"{name}:{piece.entry}", message)
+    if piece.entry == 0 or _START.match(data):
+        message = parse(data, piece.size)
+        if piece.entry == 0 or not _KNOWN_HEADERS.isdisjoint(message.headers):
+            return Found(name, message)
+    unknown = "not mail: it does not start with headers such as From and Subject"
+    causes = (cause for magic, cause in _OTHER_FORMATS.items() if data.startswith(magic))
+    complain(f"{name}: {next(causes, unknown) if data.strip() else 'it is empty'}")
+    return None
 
 
 def _deleted(message: Message) -> bool:
@@ -133,19 +138,18 @@ def _deleted(message: Message) -> bool:
     return bool(thunderbird) or "D" in message.header("x-status")
 
 
-def _split_mbox(*files: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
+def _split_mbox(block: bytes, file: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
     """Each message, and whether it is the last. A body line that starts "From " splits nothing."""
-    message: bytearray | None = None
-    for file in files:
-        while line := file.readline(MAX_BYTES):
-            if message is None:
-                message = bytearray()
-            elif line.startswith(b"From ") and _SEPARATOR.match(line) and _ends_blank(message):
+    message = bytearray()
+    while block := block + file.readline(MAX_BYTES):
+        for at, text in enumerate(_FROM_LINE.split(block)):
+            if at % 2 and _SEPARATOR.match(text) and _ends_blank(message):
                 yield bytes(message), False
-                message = bytearray()
+                message.clear()
             elif len(message) < MAX_BYTES:
-                message += line[1:] if _QUOTED_FROM.match(line) else line
-    yield bytes(message or b""), True
+                message += _QUOTE.sub(b"", text)
+        block = file.read(1 << 16)
+    yield bytes(message), True
 
 
 def _ends_blank(message: bytearray) -> bool:
