@@ -10,7 +10,7 @@ import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -19,8 +19,7 @@ from urllib.parse import quote
 from filterd.errors import AwayError
 from filterd.follower import Example, Follower, Ready
 from filterd.learn.features import Features, extract
-from filterd.learn.model import Hits, Model
-from filterd.learn.threshold import SPAM, UNSURE
+from filterd.learn.model import Model
 from filterd.mail import Message, parse
 from filterd.poison import Poison
 from filterd.reserve import Reserve
@@ -30,16 +29,13 @@ from filterd.store.database import open_database
 from filterd.store.decisions import Decisions
 from filterd.store.ledger import Ledger
 from filterd.store.senders import Kind, Senders
-from filterd.text import printable
-from filterd.trust import Standing, earned_by, standing
-from filterd.verdict import Label, Verdict
+from filterd.trust import earned_by, standing
+from filterd.verdict import Verdict, decide, effects
 
 __all__ = ["Engine", "Filter", "Verdict"]
 
-DECIDED = 20.0  # how far from the threshold a deciding rule puts the score, at least
 BATCH = 64
 Mail = bytes | Message
-Hit = Rule | Standing
 
 
 class Engine:
@@ -167,15 +163,7 @@ class Filter:
         rules: tuple[Rule, ...],
     ) -> Verdict:
         hits = rules + standing(message, self._known, authserv_ids)
-        names, weights, decided = _effects(hits)
-        score, note = model.judge(message, features, weights, self.engine.caution)
-        if "ham" in decided:
-            score = min(score, UNSURE - DECIDED)
-        elif "spam" in decided:
-            score = max(score, SPAM + DECIDED)
-        label: Label = "spam" if score >= SPAM else "unsure" if score >= UNSURE else "ham"
-        reasons = partial(self._reasons, model, message, features, hits, note)
-        return Verdict(label, score, SPAM, names, message, reasons)
+        return decide(model, self._lock, self.engine.caution, message, features, hits)
 
     def margins(self, features: Iterable[Features]) -> list[float]:
         """How far each lies from the learners' boundary, before rules and threshold."""
@@ -190,7 +178,7 @@ class Filter:
         return bool(seq)
 
     def example(self, excerpt: Message) -> Example:
-        return Example(extract(excerpt), _effects(self.engine.rules.current.match(excerpt))[1])
+        return Example(extract(excerpt), effects(self.engine.rules.current.match(excerpt))[1])
 
     def forget(self, raw: Mail, *, source: str = "api") -> bool:
         """Take back the message's label and erase its excerpts. False if it had no label."""
@@ -320,18 +308,6 @@ class Filter:
             checkpoints.put(*snapshot)
         self.ledger.erase(saved)
 
-    def _reasons(
-        self, model: Model, message: Message, features: Features, hits: tuple[Hit, ...], note: str
-    ) -> list[str]:
-        with self._lock:
-            weights = {hit.name: model.rule_weight(hit.name, hit.weight) for hit in hits}
-            learned = model.explain(message, features, self.engine.caution)
-        lines = []
-        for hit in sorted(hits, key=lambda h: (h.decides or "z", -abs(weights[h.name]))):
-            effect = f"decides {hit.decides}" if hit.decides else f"{weights[hit.name]:+.1f}"
-            lines.append(f"{hit.description or 'Matches your rule'} (rule {hit.name}, {effect})")
-        return [printable(line) for line in (*lines, note, *learned) if line]
-
 
 def _parsed(raw: Mail) -> Message:
     if isinstance(raw, bytes):
@@ -341,10 +317,3 @@ def _parsed(raw: Mail) -> Message:
     if not isinstance(raw, (bytearray, memoryview)):
         raise TypeError(f"a message is bytes, not {type(raw).__name__}; read it in binary mode")
     return parse(bytes(raw))
-
-
-@lru_cache(1024)
-def _effects(hits: tuple[Hit, ...]) -> tuple[tuple[str, ...], Hits, set[str | None]]:
-    """Their names, the weighted ones, and what the others decide."""
-    weights = [(hit.name, hit.weight) for hit in hits if hit.weight]
-    return tuple(hit.name for hit in hits), weights, {hit.decides for hit in hits}

@@ -18,7 +18,7 @@ from filterd.mail import Message
 from filterd.store.ledger import Given
 
 CHUNK = 100  # lessons that are worked on at a time
-COMMITTED = 500  # and that share a transaction: short enough not to hold up a running daemon
+COMMITTED = 1000  # and that share a transaction: short enough not to hold up a running daemon
 T = TypeVar("T")
 Outcome = Literal["ham", "spam", "known", "disputed"]
 

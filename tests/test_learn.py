@@ -48,7 +48,10 @@ class Pupil:
         return sum(self.score(raw) >= 5 for raw in mails)
 
     def reasons(self, raw):
-        return self.model.explain(parse(raw), extract(parse(raw)), "normal")
+        message = parse(raw)
+        return self.model.explain(
+            message, self.model.judge(message, extract(message), (), "normal")
+        )
 
 
 def slots(raw):
@@ -159,7 +162,7 @@ def test_one_rescue_keeps_the_newsletter_but_not_its_forgery():
     assert pupil.score(second) >= 5
     pupil.learn(first, False, hits=masked)
     assert pupil.score(second, masked) < 2.5
-    _, note = pupil.model.judge(parse(second), extract(parse(second)), masked, "normal")
+    _, note, *_ = pupil.model.judge(parse(second), extract(parse(second)), masked, "normal")
     assert "You marked an earlier message" in note
     assert pupil.score(second, [("forged-sender", 6.0)]) >= 5
     other_way = {

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import starmap
-from operator import mul
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +22,9 @@ from filterd.mail import Message
 VERSION = 5  # raise it when features or learners change: saved models are then rebuilt
 Hits = Sequence[tuple[str, float]]
 """The name and written weight of each weighted rule that hit."""
+Judgement = tuple[float, str, float, float]
+"""The score, which of the user's corrections settled it if one did, and the points that the
+learners gave for the headers and for the wording."""
 
 # The most dual weight that a label from the user, a weak one and a doubted weak one can get.
 SAID, WEAK, DOUBTED = 3.0, 2.0, 0.5
@@ -40,12 +42,10 @@ class Model:
         self._tally: Tally | None = None
         self._rule_counts: list[Counter[str]] | None = None
 
-    def judge(
-        self, message: Message, features: Features, hits: Hits, caution: str
-    ) -> tuple[float, str]:
-        """The score, and which of the user's corrections settled it, if one did."""
-        margin = self.margin(features)
+    def judge(self, message: Message, features: Features, hits: Hits, caution: str) -> Judgement:
+        headers, margin = self._mixed(features)
         learned, note = self._points(margin, message, caution), ""
+        scale = learned / margin if margin else 0
         if margin > 0 and learned < SPAM + 1 and self.corrections.campaign(features):
             learned, note = SPAM + 1, "It is much like a message that you marked as spam"
         weights = list(starmap(self.rule_weight, hits)) if hits else []
@@ -57,27 +57,24 @@ class Model:
             )
             score = min(learned, 0) + sum(new)
             note = "You marked an earlier message from this sender as good"
-        return score, note
+        return score, note, scale * headers, scale * (margin - headers)
 
     def margin(self, features: Features) -> float:
         """What the learners alone make of it: 0 is their boundary, and spam lies above."""
-        (a, b, c), (headers, text, bayes) = self._fit()[0], self._margins(features)
-        return a * headers + b * text + c * bayes
+        return self._mixed(features)[1]
 
-    def explain(self, message: Message, features: Features, caution: str) -> list[str]:
+    def explain(self, message: Message, judgement: Judgement) -> list[str]:
         """What the learners saw, in a reader's words, strongest first. Never empty."""
         if not any(self.counts):
             return ["Nothing has been learned yet, so only the rules count"]
-        parts = list(map(mul, self._fit()[0], self._margins(features)))
-        margin = sum(parts)
-        scale = self._points(margin, message, caution) / margin if margin else 0
-        headers, wording = scale * parts[0], scale * sum(parts[1:])
+        _, note, headers, wording = judgement
         lines = explain.reasons(message, headers, wording, self.svm, self.bayes)
         if not self.counts[0]:
             lines.append("No good mail has been learned yet, so resembling spam counts for nothing")
         elif not self.counts[1]:
             lines.append("No spam has been learned yet, so it is mostly the rules that count")
-        return lines or ["It resembles neither your spam nor your good mail"]
+        lines = lines or ["It resembles neither your spam nor your good mail"]
+        return [note, *lines] if note else lines
 
     def rule_weight(self, name: str, written: float) -> float:
         """What a hit of this rule adds to the score now."""
@@ -148,6 +145,11 @@ class Model:
         model.corrections.kept = [[Correction(*it) for it in kept] for kept in small["corrections"]]
         model.corrections.sketches = [arrays["rescued"], arrays["junked"]]
         return model
+
+    def _mixed(self, features: Features) -> tuple[float, float]:
+        """The headers' part of the margin, and all of it."""
+        (a, b, c), (headers, text, bayes) = self._fit()[0], self._margins(features)
+        return a * headers, a * headers + b * text + c * bayes
 
     def _margins(self, features: Features) -> Sequence[float]:
         if self._tally is None:

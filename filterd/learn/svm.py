@@ -6,6 +6,7 @@ example's share of them is kept, so forgetting is an exact subtraction.
 
 from collections.abc import Callable, Sequence
 from math import sqrt
+from operator import add
 
 import numpy as np
 
@@ -119,9 +120,9 @@ class Svm:
         if any(moves):
             steps = np.array(moves, np.int16).repeat(features.sizes)
             np.add.at(self.weights, features.slots, steps)
-            old = self.shares.pop(key, [0, 0])
-            if any(new := [a + b for a, b in zip(old, moves, strict=True)]):
-                self.shares[key] = new
+            self.shares[key] = new = list(map(add, self.shares.get(key, (0, 0)), moves))
+            if not any(new):
+                del self.shares[key]
 
 
 def _norm(size: int) -> float:
