@@ -52,6 +52,18 @@ def test_several_cores_do_what_one_does(mail, tmp_path, monkeypatch):
     assert "picture: not mail" in complaint
 
 
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_workers_leave_a_shared_database_alone(mail, tmp_path, monkeypatch, database):
+    patched(monkeypatch, SMALL_SHARES.format(2))
+    (shared := tmp_path / "shared.yaml").write_text(f"state: node\ndatabase: {database}")
+    filterd("train", "--ham", mail[0], "--spam", mail[1])
+    filterd("export", tmp_path / "profile.gz")
+    assert filterd("import", tmp_path / "profile.gz", "--config", shared).returncode == 0
+    scores = filterd("score", mail[1], "--config", shared).stdout
+    assert scores == filterd("score", mail[1]).stdout
+    assert scores.count("spam  ") == 60
+
+
 def test_a_workers_objection_is_a_clear_error(mail, monkeypatch):
     patched(monkeypatch, SMALL_SHARES.format(2))
     (mail[0] / "Junk").mkdir()

@@ -50,6 +50,16 @@ def test_one_message_has_one_identity_in_every_container(tmp_path, line_end, sta
         assert read(tmp_path / name) == (expected, [])
 
 
+def test_an_mbox_is_split_alike_wherever_a_block_ends(tmp_path):
+    start = b"From desk@ham.example Mon Jan  4 10:00:00 2027\n"
+    second = b"Subject: two\n\n>From me\n>>From you\n" + start + b"x\n\n"
+    for length in range((1 << 16) - 220, (1 << 16) - 50):
+        first = b"Subject: one\n\n" + b"x" * length + b"\n\n"
+        (tmp_path / "mbox").write_bytes(start + first + start + second)
+        found = [each.data for each in sources.pieces(str(tmp_path / "mbox"), pytest.fail)]
+        assert found == [first, second.replace(b"\n>", b"\n")]
+
+
 @pytest.mark.parametrize(("data", "cause"), [
     (b"", "empty"),
     (b"Dear all,\n\nthis is a letter.", "not mail"),

@@ -57,6 +57,25 @@ def test_odd_text_and_large_numbers_are_stored(f):
 
 
 @both
+@pytest.mark.parametrize(
+    ("overrule", "seqs"), [(True, [5, 0, 6, 7, 8, 0]), (False, [0, 0, 5, 0, 6, 0])]
+)
+def test_many_labels_at_once_keep_the_rules_for_one(f, overrule, seqs):
+    def given(spam, *pairs):
+        return [ledger.Given(name, parse(letter()).pack(), spam, weak) for name, weak in pairs]
+
+    f.ledger.add_many(given(False, ("a", False), ("b", False), ("c", True), ("d", True)), "api")
+    later = given(True, *zip("abcdee", (False, True, False, True, False, False), strict=True))
+    assert f.ledger.add_many(later, "api", overrule=overrule) == seqs
+    assert [f.ledger.lesson(seq).identity for seq in seqs if seq] == [
+        each.identity for each, seq in zip(later, seqs, strict=True) if seq
+    ]
+    f.refresh()
+    assert f.ledger.counts() == {"ham": 1 if overrule else 3, "spam": 4 if overrule else 2}
+    assert f.examples == 5
+
+
+@both
 def test_decisions_are_listed_and_pruned(f, monkeypatch):
     monkeypatch.setattr(decisions, "MAX_DECISIONS", 4)
     mail = [parse(raw) for raw, _ in Post().lessons(3, 3)]
