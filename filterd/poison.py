@@ -5,6 +5,7 @@ crashing us. After STRIKES deaths it passes unread. One is not enough, since a k
 message in hand. The marks are in a mapped file: they outlive the process, and cost no system call.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ from filterd.errors import FilterdError
 from filterd.files import shared_numbers
 
 STRIKES = 2
-IN_HAND = 16  # slots for the messages being read; a further thread waits its turn
+IN_HAND = 48  # slots for the messages being read; a further thread waits its turn
 SLOTS = 512  # the rest hold the latest strikes
 SAMPLE = 4096  # bytes by which, with its length, a message is known
 
@@ -27,15 +28,16 @@ class Poison:
         strikes = [mark for mark in self._slots if mark][: SLOTS - IN_HAND]
         for slot, mark in enumerate([0] * IN_HAND + strikes):
             self._slots[slot] = mark
-        self._deadly = {mark for mark in strikes if strikes.count(mark) >= STRIKES}
+        self._strikes = Counter(strikes)
         self._free: SimpleQueue[int] = SimpleQueue()
         for slot in range(IN_HAND):
             self._free.put(slot)
 
     @contextmanager
-    def reading(self, length: int, sample: bytes) -> Iterator[None]:
+    def reading(self, length: int, sample: bytes, alone: bool = True) -> Iterator[None]:
+        """After one strike a message is read only `alone`, or its company would get two too."""
         mark = (length + 1) << 32 | crc32(sample)
-        if mark in self._deadly:
+        if self._strikes.get(mark, 0) >= (STRIKES if alone else 1):
             raise FilterdError("filterd has died twice while reading this message")
         slot = self._free.get()
         self._slots[slot] = mark

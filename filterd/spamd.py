@@ -11,7 +11,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from filterd.config.doors import Spamd, canonical
-from filterd.doors.judge import Judge
+from filterd.doors.judge import Ask, Judge
 from filterd.doors.listeners import Connection, on_this_machine
 from filterd.doors.spool import CHUNK, Content, Parts, Spool
 from filterd.doors.stream import Stream
@@ -79,8 +79,8 @@ class SpamdDoor:
         profile = profiles.get(user) or profiles.get(user.rpartition("@")[2], "default")
         if request.verb == "TELL":
             return [_ok(await self._tell(request, content, profile))]
-        explain = request.verb.startswith("REPORT")
-        tag = await self.judge.tag(content, profile, self.name, self.settings.authserv_id, explain)
+        ask = Ask(self.name, profile, self.settings.authserv_id, request.verb.startswith("REPORT"))
+        tag = await self.judge.tag(content, ask)
         parts: Parts = []
         if request.verb in ("PROCESS", "HEADERS"):
             parts = await self.judge.aside(content, lambda: tagged(content, tag, from_file=True))

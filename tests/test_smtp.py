@@ -240,7 +240,8 @@ def test_a_next_hop_that_is_down_shows_in_status(start, hop):
 def test_if_scoring_fails_the_mail_goes_on(start, hop, monkeypatch, how):
     release = threading.Event()
     monkeypatch.setattr(judge, "PATIENCE_SECONDS", 0.2)
-    monkeypatch.setattr(Filter, "score", lambda *_, **__: fail(how == "hangs" and release.wait()))
+    hangs = how == "hangs"
+    monkeypatch.setattr(Filter, "score_many", lambda *_, **__: fail(hangs and release.wait()))
     raw = mail("spam")
     reply = start(reject_above=5)[1].send(b"X-Spam-Flag: YES\r\n" + raw)
     release.set()
@@ -383,15 +384,15 @@ def test_a_stalled_client_times_out_but_a_slow_next_hop_is_not_its_fault(start, 
 
 
 def test_a_big_message_being_scored_holds_up_no_other(start, hop, monkeypatch):
-    held, release, score = threading.Event(), threading.Event(), Filter.score
+    held, release, score = threading.Event(), threading.Event(), Filter.score_many
 
-    def slowly(self, message, **keys):
-        if message.size > judge.SMALL:
+    def slowly(self, messages, **keys):
+        if messages[0].size > judge.SMALL:
             held.set()
             release.wait(60)
-        return score(self, message, **keys)
+        return score(self, messages, **keys)
 
-    monkeypatch.setattr(Filter, "score", slowly)
+    monkeypatch.setattr(Filter, "score_many", slowly)
     door, big = start()
     big.begin()
     big.socket.sendall(on_the_wire(mail("ham", "x" * 200_000)))

@@ -9,12 +9,13 @@ import logging
 import re
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from filterd.doors.company import Company
 from filterd.doors.recorder import Recorder
 from filterd.doors.spool import Content
 from filterd.doors.tagging import Tag, body_start
@@ -30,10 +31,19 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 SMALL = 100_000  # bytes; larger mail has a queue of its own, so that it holds up no other
-GATHER_TURNS = 8  # an idle turn takes microseconds; 16 gained no more under ten senders
 PATIENCE_SECONDS = 60.0  # Postfix gives a before-queue filter 100
 STUCK_SECONDS = 900.0  # far longer than it takes to rebuild a model
 _MESSAGE_ID = re.compile(rb"\n(?i:message-id):\s*+[^\n]*")
+
+
+class Ask(NamedTuple):
+    """How a door wants a message judged."""
+
+    door: str
+    profile: str
+    authserv_ids: tuple[str, ...] = ()
+    explain: bool = False
+    """Whether to get the reasons ready."""
 
 
 def _fingerprint(content: Content) -> tuple[int, bytes]:
@@ -61,32 +71,24 @@ class Judge:
         self.engine, self.dry_run = engine, dry_run
         self.recorder = Recorder(engine.database)
         self._small, self._large = ThreadPoolExecutor(4, "score"), ThreadPoolExecutor(1, "score")
-        self._company: asyncio.Event | None = None
+        self._company = Company(self._together)
         self._busy: dict[int, float] = {}  # since when, by thread
 
-    async def tag(
-        self,
-        content: Content,
-        profile: str,
-        door: str,
-        authserv_ids: Collection[str] = (),
-        explain: bool = False,
-        crowded: bool = False,
-    ) -> Tag:
-        """Score incoming mail; log and record the decision. `explain` gets the reasons ready, and
-        `crowded` says that other connections may soon bring mail too."""
+    async def tag(self, content: Content, ask: Ask, connections: int = 1) -> Tag:
+        """Score incoming mail; log and record the decision. Of the door's `connections`, the
+        others may soon bring mail too."""
+        if (
+            connections > 1
+            and len(content) <= SMALL
+            and (tag := await self._company.join(ask, content, connections))
+        ):
+            return tag
 
-        def decide(mail_filter: Filter, message: Message) -> Tag:
-            verdict = mail_filter.score(message, authserv_ids=authserv_ids)
-            verdict = unless_rescued(mail_filter, verdict)
-            if explain:
-                verdict.reasons  # noqa: B018
-            self.recorder.add(mail_filter.decisions, verdict, door)
-            log_verdict(door, verdict)
-            return Tag(verdict, verdict.label == "spam" and not self.dry_run)
+        def alone(mail_filter: Filter, message: Message) -> Tag:
+            return self._decide(ask, mail_filter, [message])[0]
 
-        async with self._in_company() if crowded else nullcontext():
-            return await self.promptly(content, profile, decide, f"{door}: not scored") or Tag(None)
+        tag = await self.promptly(content, ask.profile, alone, f"{ask.door}: not scored")
+        return tag or Tag(None)
 
     async def promptly(
         self, content: Content, profile: str, act: Callable[[Filter, Message], T], failure: str
@@ -130,23 +132,29 @@ class Judge:
         self.recorder.stop()
         self.recorder.join()
 
-    @asynccontextmanager
-    async def _in_company(self) -> AsyncIterator[None]:
-        """The blocks of connections that get here within a few turns of the loop run one after
-        another, so that the scoring code stays in the processor's cache."""
-        if not (company := self._company):
-            company = self._company = asyncio.Event()
-            self._set_off(company, GATHER_TURNS)
-        await company.wait()
-        yield
-        await asyncio.sleep(0)
+    def _decide(self, ask: Ask, mail_filter: Filter, messages: list[Message]) -> list[Tag]:
+        """Stage by stage: see `company`."""
+        scored = list(mail_filter.score_many(messages, authserv_ids=ask.authserv_ids))
+        for each in scored:
+            if each.label != "ham":
+                each.message.identity()  # it is remembered for the next stage
+        verdicts = [unless_rescued(mail_filter, each) for each in scored]
+        for verdict in verdicts if ask.explain else ():
+            verdict.reasons  # noqa: B018
+        self.recorder.add(mail_filter.decisions, verdicts, ask.door)
+        for verdict in verdicts:
+            log_verdict(ask.door, verdict)
+        return [Tag(each, each.label == "spam" and not self.dry_run) for each in verdicts]
 
-    def _set_off(self, company: asyncio.Event, turns: int) -> None:
-        if turns:
-            asyncio.get_running_loop().call_soon(self._set_off, company, turns - 1)
-        else:
-            self._company = None
-            company.set()
+    def _together(self, ask: Ask, contents: Sequence[Content]) -> list[Tag]:
+        """Empty after any trouble. Each message is then tried alone, where it harms no other."""
+        if loaded := self.engine.loaded(ask.profile):
+            with suppress(BaseException), ExitStack() as stack:
+                if stack.enter_context(loaded.if_ready()):
+                    for each in map(_fingerprint, contents):
+                        stack.enter_context(self.engine.poison.reading(*each, alone=False))
+                    return self._decide(ask, loaded, [parse(each[:]) for each in contents])
+        return []
 
     def _in_thread(self, content: Content, work: Callable[[], T]) -> asyncio.Future[T]:
         pool = self._small if len(content) <= SMALL else self._large

@@ -7,6 +7,7 @@ the last moment.
 import asyncio
 import threading
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -22,8 +23,9 @@ PRUNE_EVERY = 10_000  # decisions of a profile, so that a flood cannot outrun th
 
 class _Entry(NamedTuple):
     decisions: Decisions
-    row: Row
-    spam_identity: str
+    rows: list[Row]
+    spam: list[str]
+    """The identities of those that are."""
 
 
 class Recorder(threading.Thread):
@@ -31,8 +33,8 @@ class Recorder(threading.Thread):
         super().__init__(name="decisions", daemon=True)
         self._database, self._health = database, Health(database, self.name)
         self._waiting: list[_Entry] = []
-        self._weight = self._dropped = 0
-        self._troubled = False
+        self._weight = 0
+        self._dropped = self._troubled = False
         self._doors: dict[str, Health] = {}
         self._said: dict[str, str | None] = {}
         self._news: list[tuple[str, str | None]] = []
@@ -40,12 +42,12 @@ class Recorder(threading.Thread):
         self._lock = threading.Lock()
         self._wake, self._stopping = threading.Event(), threading.Event()
 
-    def add(self, decisions: Decisions, verdict: Verdict, door: str) -> None:
-        """The caller's thread makes the row, since two threads at work slow each other down.
+    def add(self, decisions: Decisions, verdicts: Sequence[Verdict], door: str) -> None:
+        """The caller's thread makes the rows, since two threads at work slow each other down.
         On the loop, that waits until the answer is on its way."""
-        if identity := verdict.message.identity() if verdict.label == "spam" else "":
-            decisions.spam_to_come.add(identity)
-        queue = partial(self._queue, decisions, verdict, door, identity)
+        spam = [each.message.identity() for each in verdicts if each.label == "spam"]
+        decisions.spam_to_come.update(spam)
+        queue = partial(self._queue, decisions, verdicts, door, spam)
         try:
             asyncio.get_running_loop().call_soon(queue)
         except RuntimeError:
@@ -75,22 +77,24 @@ class Recorder(threading.Thread):
     def stuck(self) -> bool:
         return not self.is_alive()
 
-    def _queue(self, decisions: Decisions, verdict: Verdict, door: str, spam_identity: str) -> None:
-        row = decisions.row(verdict.message, verdict.label, verdict.score, door)
+    def _queue(
+        self, decisions: Decisions, verdicts: Sequence[Verdict], door: str, spam: list[str]
+    ) -> None:
+        rows = [decisions.row(each.message, each.label, each.score, door) for each in verdicts]
         with self._lock:
             if self._weight > MAX_WAITING_BYTES:
-                self._dropped += 1
-                decisions.spam_to_come.discard(spam_identity)
+                self._dropped = True
+                decisions.spam_to_come.difference_update(spam)
                 return
-            self._weight += 1000 + len(row[-1])
-            self._waiting.append(_Entry(decisions, row, spam_identity))
+            self._weight += sum(1000 + len(row[-1]) for row in rows)
+            self._waiting.append(_Entry(decisions, rows, spam))
             if len(self._waiting) == 1:
                 self._wake.set()
 
     def _flush(self) -> None:
         with self._lock:
             batch, dropped = self._waiting, self._dropped
-            self._waiting, self._weight, self._dropped = [], 0, 0
+            self._waiting, self._weight, self._dropped = [], 0, False
             news, self._news = self._news, []
         for door, line in news:
             health = self._doors.setdefault(door, Health(self._database, door))
@@ -106,7 +110,7 @@ class Recorder(threading.Thread):
         except Exception as error:
             trouble = str(error)
         for entry in batch:
-            entry.decisions.spam_to_come.discard(entry.spam_identity)
+            entry.decisions.spam_to_come.difference_update(entry.spam)
         if trouble:
             self._health.report("warning", f"mail flows, but is not all recorded: {trouble}")
         elif self._troubled:
@@ -115,8 +119,9 @@ class Recorder(threading.Thread):
 
     def _write(self, batch: list[_Entry]) -> None:
         with self._database.transaction():
-            insert(self._database, [entry.row for entry in batch])
-            for decisions, _, _ in batch:
-                self._written[decisions.profile] += 1
-                if self._written[decisions.profile] % PRUNE_EVERY == 0:
+            insert(self._database, [row for entry in batch for row in entry.rows])
+            for decisions, rows, _ in batch:
+                self._written[decisions.profile] += len(rows)
+                if self._written[decisions.profile] >= PRUNE_EVERY:
+                    del self._written[decisions.profile]
                     decisions.prune()

@@ -12,7 +12,7 @@ from aiosmtpd.smtp import syntax
 from filterd.config import Config
 from filterd.config.accounts import FolderNames
 from filterd.config.doors import canonical
-from filterd.doors.judge import Judge
+from filterd.doors.judge import Ask, Judge
 from filterd.doors.listeners import Connection, on_this_machine
 from filterd.doors.spool import Content
 from filterd.doors.tagging import tagged
@@ -124,8 +124,8 @@ class Incoming(Proxy):
         settings = self._settings
         # Mail from a stranger has passed no server of ours that could have checked it.
         authserv_ids = settings.authserv_id if self._from_our_server else ()
-        name, crowded = self.door.name, len(self._open_now) > 1
-        tag = await self.judge.tag(content, self._profile, name, authserv_ids, crowded=crowded)
+        ask = Ask(self.door.name, self._profile, authserv_ids)
+        tag = await self.judge.tag(content, ask, len(self._open_now))
         limit = settings.reject_above
         if tag.spam and tag.verdict and limit is not None and tag.verdict.score > limit:
             log.info("smtp: rejected the spam from <%s>", self.sender)

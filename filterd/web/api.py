@@ -71,7 +71,7 @@ def _filter(call: _Call) -> Answer:
     judge, door = call.visitor.site.judge, call.options["client"]
     verdict = call.verdict(earlier := history.latest(call.visitor, call.message.identity()))
     if not earlier or verdict.label == "spam":
-        judge.recorder.add(call.profile.decisions, verdict, door)
+        judge.recorder.add(call.profile.decisions, [verdict], door)
     log_verdict(door, verdict)
     return call.described(verdict) | {"junk": verdict.label == "spam" and not judge.dry_run}
 
