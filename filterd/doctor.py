@@ -79,7 +79,7 @@ def _store(config: Config, engine: Engine) -> Iterator[Finding]:
     for name in config.profiles:
         profile = engine.profile(name)
         profile.refresh()
-        held, lacks = profile.ledger.counts(), overview.lacks(profile.ledger.counts())
+        lacks = overview.lacks(held := profile.ledger.counts())
         text = "; ".join([f"{held['ham']:,} ham and {held['spam']:,} spam", *lacks])
         yield Finding(f"profile {name}", "warning" if lacks else "ok", text)
 

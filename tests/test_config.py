@@ -39,7 +39,7 @@ def test_values_are_what_was_typed_and_paths_start_at_the_file(tmp_path):
     (IMAP + "    pasword_file: pw", "line 5: accounts[1].pasword_file: unknown key; did you mean"),
     (WHOLE + "    folders: {junck: x}", "did you mean `junk`?"),
     (WHOLE + "    port: imaps", "line 6: accounts[1].port: expected a whole number"),
-    (WHOLE + "    port: 70000", "accounts[1].port: use less than or equal to 65535"),
+    (WHOLE + "    port: 70000", "accounts[1].port: use a number less than or equal to 65535"),
     (WHOLE + "    security: ssl", "accounts[1].security: use 'tls', 'starttls' or 'none'"),
     (WHOLE + "    security: none", "only for loopback"),
     (WHOLE + "    maildir: x", "either `host`"),
@@ -51,6 +51,8 @@ def test_values_are_what_was_typed_and_paths_start_at_the_file(tmp_path):
     ("accounts: home", "accounts[1]: expected keys"),
     ("accounts:\n\t- name: x", "line 2: not valid YAML"),
     ("state: a\nstate: b", "line 2: `state` is given twice"),
+    ("state: ~", "state: name a folder for filterd alone"),
+    ("state: $NO_SUCH_NAME/filterd", "state: $NO_SUCH_NAME is not set"),
     ("- state", "expected keys"),
     (b"state: caf\xe9\n", "UTF-8"),
 ])  # fmt: skip
@@ -68,19 +70,8 @@ def test_a_named_file_must_exist(tmp_path):
 
 PIECES = [
     *("accounts", "smtp", "spamd", "web", "listen", "deliver", "maildir", "host", "oauth", "state"),
-    *(
-        "folders",
-        "profiles",
-        "rules",
-        "database",
-        "provider",
-        "google",
-        "a",
-        "1",
-        "~x",
-        "$X",
-        "\\0",
-    ),
+    *("folders", "profiles", "rules", "database", "provider", "google", "a", "1", "~x", "$X"),
+    "\\0",
     *(": ", ":\n  ", "\n", "- ", "[", "]", "{", "}", ", ", '"', "&a ", "*a", "smtp://", "::1"),
 ]
 

@@ -73,13 +73,21 @@ def test_again_it_adds_an_account_or_renews_a_password_and_keeps_edits(user, tmp
     ("me@home.example", {}, b"hunter2", "refused the login"),
     ("me@home.example", {}, b"", "is empty"),
     ("me@home.example", {"ca_file": None}, b"secret", "cannot be trusted"),
-    ("me@home.example", {"port": 70000}, b"secret", "port"),
+    ("me@home.example", {"port": 70000}, b"secret", "port: use a number less"),
+    ("me@home.example", {"host": "127.0.0.1:993"}, b"secret", "the port is --port"),
 ])  # fmt: skip
 def test_a_failure_is_clear_and_leaves_nothing(user, address, changes, password, words):
     done = filterd("setup", address, *flags(user, **changes), "--password-stdin", input=password)
     assert done.returncode in (1, 2)
     assert words in done.stderr
     assert written() == []
+
+
+def test_a_tilde_that_the_shell_has_left_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    root = MaildirUser(tmp_path).root
+    assert filterd("setup", "me@home.example", "--maildir=~/Maildir").returncode == 0
+    assert load().accounts[0].maildir == root
 
 
 @imap_only

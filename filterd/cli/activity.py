@@ -87,7 +87,7 @@ def log(
 
 def undo(
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="From `filterd log`: m12, l34.")
+        list[str] | None, typer.Argument(metavar="ID", help="From `filterd log`: m12, l34.")
     ] = None,
     since: Since = None,
     yes: YesOption = False,

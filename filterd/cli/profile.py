@@ -20,7 +20,7 @@ from filterd.text import printable
 
 Entries = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[SENDER]...", help="An address or a domain. With none, show the list."),
+    typer.Argument(metavar="SENDER", help="An address or a domain. With none, show the list."),
 ]
 Remove = Annotated[bool, typer.Option("--remove", help="Take these off the list.")]
 
@@ -57,6 +57,8 @@ def _edit_list(
 ) -> None:
     from filterd.store.senders import Kind, list_entry
 
+    if remove and not entries:
+        raise typer.BadParameter("name the senders to take off the list")
     kind, values = Kind(name), [list_entry(entry) for entry in entries or ()]
     with opened_profile(config, profile) as chosen:
         if remove and (absent := set(values).difference(chosen.senders.of(kind))):
@@ -69,13 +71,13 @@ def _edit_list(
     if as_json:
         print(json.dumps(listed))
         return
-    done = "No longer " + f"{name}ed" if remove else f"{name.title()}ed"
+    done = f"No longer {name}ed" if remove else f"{name.title()}ed"
     for line in [f"{done}: {value}" for value in values] or listed or [f"Nobody is {name}ed."]:
         print(printable(line))
 
 
 def export(
-    file: Annotated[Path, typer.Argument(help="The file to write, such as profile.filterd.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Such as profile.filterd.")],
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     as_json: JsonOption = False,
     profile: ProfileOption = None,
@@ -84,6 +86,8 @@ def export(
     """Write all that a profile has learned to a file. It holds excerpts of your mail."""
     from filterd.transfer import export_profile
 
+    if str(file) == "-":
+        raise typer.BadParameter("name a file; an export is not written to standard output")
     if file.exists() and not (force and file.is_file()):
         raise FilterdError(f"{file} exists; choose another name, or add --force to replace a file")
     if not file.parent.is_dir():
@@ -93,7 +97,7 @@ def export(
 
 
 def import_(
-    file: Annotated[Path, typer.Argument(help="A file from `filterd export`.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file from `filterd export`.")],
     as_json: JsonOption = False,
     profile: ProfileOption = None,
     config: ConfigOption = None,

@@ -30,7 +30,7 @@ def review(
     paths: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[PATH]...",
+            metavar="PATH",
             help="Unsorted mail. By default, what filterd has scored but has no label for.",
         ),
     ] = None,

@@ -35,7 +35,7 @@ app = typer.Typer(help="Check, list, test and suggest rules.", no_args_is_help=T
 def check(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="By default, the config's rules files."),
+        typer.Argument(metavar="FILE", help="By default, the config's rules files."),
     ] = None,
     ham: HamOption = None,
     spam: SpamOption = None,
@@ -104,7 +104,7 @@ def list_(
 @app.command()
 def test(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="By default, all the rules in force.")
+        Path | None, typer.Argument(metavar="FILE", help="By default, all the rules in force.")
     ] = None,
     ham: HamOption = None,
     spam: SpamOption = None,

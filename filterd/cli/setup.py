@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -25,28 +26,37 @@ _KEY = re.compile(r"`(host|port|security|login|ca_file|maildir|password_command)
 SAMPLE = 200  # recent messages, to find out which server stamps them
 
 
-def _flag(about: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=about, metavar=metavar, show_default=False)
+def _flag(about: str, metavar: str | None = None, **keys: Any) -> Any:
+    return typer.Option(help=about, metavar=metavar, show_default=False, **keys)
+
+
+def _choice(about: str) -> Any:
+    return _flag(about, case_sensitive=False)
+
+
+def _path(about: str, metavar: str = "FILE") -> Any:
+    """A shell leaves the ~ in --maildir=~/Maildir."""
+    return _flag(about, metavar, parser=lambda typed: Path(os.path.expanduser(typed)))
 
 
 def setup(
-    address: Annotated[str, typer.Argument(help="Your mail address.")],
+    address: Annotated[str, typer.Argument(metavar="ADDRESS", help="Your mail address.")],
     host: Annotated[str | None, _flag("The IMAP server, if it is not found.", "NAME")] = None,
-    port: Annotated[int | None, _flag("993 for tls and 143 otherwise, unless given.")] = None,
+    port: Annotated[int | None, _flag("If not 993 for tls, or else 143.", "N")] = None,
     security: Annotated[
-        Literal["tls", "starttls", "none"] | None, _flag("`none` is for loopback only.")
+        Literal["tls", "starttls", "none"] | None, _choice("`none` is for loopback only.")
     ] = None,
     login: Annotated[str | None, _flag("The user name, if not the address.", "NAME")] = None,
-    ca_file: Annotated[Path | None, _flag("Your server's own CA certificate.", "FILE")] = None,
-    maildir: Annotated[Path | None, _flag("Watch this Maildir instead of IMAP.", "FOLDER")] = None,
-    password_file: Annotated[Path | None, _flag("Holds the password.", "FILE")] = None,
+    ca_file: Annotated[Path | None, _path("Your server's own CA certificate.")] = None,
+    maildir: Annotated[Path | None, _path("Watch this Maildir instead of IMAP.", "FOLDER")] = None,
+    password_file: Annotated[Path | None, _path("Holds the password.")] = None,
     password_command: Annotated[str | None, _flag("Prints the password.", "COMMAND")] = None,
     password_stdin: Annotated[
         bool, typer.Option("--password-stdin", help="Read the password from standard input.")
     ] = False,
-    oauth: Annotated[Literal["google", "microsoft"] | None, _flag("Sign in by OAuth2.")] = None,
+    oauth: Annotated[Literal["google", "microsoft"] | None, _choice("Sign in by OAuth2.")] = None,
     client_id: Annotated[str | None, _flag("Your own OAuth2 client's ID.", "ID")] = None,
-    client_secret_file: Annotated[Path | None, _flag("Holds its secret (Google).", "FILE")] = None,
+    client_secret_file: Annotated[Path | None, _path("Holds its secret (Google).")] = None,
     device_code: Annotated[
         bool, typer.Option("--device-code", help="Sign in with a code, on any device (Microsoft).")
     ] = False,
@@ -66,7 +76,6 @@ def setup(
     from filterd.config import default_path
     from filterd.engine import Engine
     from filterd.folders.connect import first_line
-    from filterd.folders.model import MailboxError
     from filterd.folders.visit import visit
     from filterd.setup.enrolment import Enrolment
     from filterd.setup.wizard import Wishes, Wizard
@@ -101,9 +110,10 @@ def setup(
     with Enrolment(config or default_path()) as enrolment:
         try:
             account = Wizard(wishes, enrolment, say, _ask if asking else None).sign_in()
-        except MailboxError as error:  # until the account is in the config, its keys are flags
-            flags = _KEY.sub(lambda key: f"--{key[1].replace('_', '-')}{key[2] or ''}", str(error))
-            raise (error if enrolment.existing else MailboxError(flags)) from None
+        except FilterdError as error:
+            if not enrolment.existing:  # until the account is in the config, its keys are flags
+                error.args = (_KEY.sub(_as_flag, str(error)),)
+            raise
         settings = enrolment.config
         with (
             Engine(settings.state, settings.rules, settings.caution, settings.database) as engine,
@@ -112,7 +122,9 @@ def setup(
         ):
             finish()
             held, context = visiting.context.profile.ledger.counts(), visiting.context
-            say(f"Learned {held['ham']:,} ham and {held['spam']:,} spam.")
+            others = (each.profile for each in settings.accounts if each.name != account.name)
+            shared = ", counting the other accounts" if account.profile in others else ""
+            say(f"Learned {held['ham']:,} ham and {held['spam']:,} spam{shared}.")
             if not enrolment.existing and (server := _receiving_server(context)):
                 enrolment.keys["authserv_id"] = server
                 context.account = enrolment.account()
@@ -126,6 +138,10 @@ def setup(
     if as_json:
         facts = {"account": account.name, "config": str(enrolment.path), "learned": held}
         print(json.dumps(facts | {"trial": trial_facts(trial)}))
+
+
+def _as_flag(key: re.Match[str]) -> str:
+    return f"--{key[1].replace('_', '-')}{key[2] or ''}"
 
 
 def _ask(question: str) -> str:

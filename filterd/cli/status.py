@@ -5,6 +5,7 @@ import json
 import typer
 
 from filterd.cli.common import ConfigOption, JsonOption
+from filterd.errors import ConfigError
 from filterd.text import printable
 
 
@@ -12,7 +13,6 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Show whether the daemon runs, each account's health, and what has been learned."""
     from filterd.config import load
     from filterd.engine import Engine
-    from filterd.errors import ConfigError
     from filterd.overview import gather
     from filterd.rules import RuleBook
 
@@ -27,15 +27,13 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     if as_json:
         print(json.dumps(facts))
         return
+    running = "running" if facts["running"] else "not running; start it with `filterd run`"
     lines = [
-        "Daemon: running"
-        if facts["running"]
-        else "Daemon: not running; start it with `filterd run`",
+        f"Daemon{' on this node' if facts['node'] else ''}: {running}",
         f"State: {facts['state']}",
         f"Rules: {facts['rules']['error'] or facts['rules']['count']}",
     ]
     if facts["node"]:
-        lines[0] = lines[0].replace("Daemon", "Daemon on this node")
         lines.append(f"Database: {facts['database']}")
         lines.append(f"Nodes running: {', '.join(facts['nodes']) or 'none'}")
     for name, held in facts["profiles"].items():

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -27,17 +26,6 @@ if TYPE_CHECKING:
 
 LEAST = 10  # of each label
 PICTURES = (".png", ".svg", ".pdf")
-
-
-class Weights(StrEnum):
-    BINARY = "binary"
-    TF = "tf"
-    TF_IDF = "tf-idf"
-
-
-class Select(StrEnum):
-    DF = "df"
-    IG = "ig"
 
 
 def evaluate(
@@ -118,14 +106,15 @@ def compare(
     corpus: CorpusOption = None,
     folds: Annotated[int, typer.Option(min=2, metavar="K", help="Stratified folds.")] = 5,
     weights: Annotated[
-        Weights, typer.Option(case_sensitive=False, help="What a term in a message counts as.")
-    ] = Weights.BINARY,
+        Literal["binary", "tf", "tf-idf"],
+        typer.Option(case_sensitive=False, help="What a term in a message counts as."),
+    ] = "binary",
     select: Annotated[
-        Select,
+        Literal["df", "ig"],
         typer.Option(
             case_sensitive=False, help="Choose terms by document frequency or information gain."
         ),
-    ] = Select.IG,
+    ] = "ig",
     terms: Annotated[
         int, typer.Option(min=10, max=5000, metavar="N", help="How many terms to choose.")
     ] = 1000,

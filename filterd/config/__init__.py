@@ -14,7 +14,7 @@ from filterd.errors import ConfigError
 from filterd.text import hint
 from filterd.yamlfile import Node, read_yaml
 
-__all__ = ["Account", "Config", "default_path", "from_yaml", "load"]
+__all__ = ["Account", "Config", "default_path", "fix_for", "from_yaml", "load"]
 
 _FIXES = {
     "missing": "this key is needed; add it",
@@ -57,6 +57,12 @@ def from_yaml(root: Node | None) -> Config:
         raise _explain(first, root) from None
 
 
+def fix_for(error: ErrorDetails) -> str:
+    asks = "use a number" if error["type"].startswith(("less", "greater")) else "use"
+    said = error["msg"].removeprefix("Value error, ").replace("Input should be", asks)
+    return _FIXES.get(error["type"], said)
+
+
 def _explain(error: ErrorDetails, root: Node) -> ConfigError:
     node, key = root, ""
     for step in error["loc"]:
@@ -69,8 +75,7 @@ def _explain(error: ErrorDetails, root: Node) -> ConfigError:
         *parents, typed = error["loc"]
         fix = "unknown key; " + hint(str(typed), _section_at(parents).model_fields)
     else:
-        said = error["msg"].removeprefix("Value error, ").replace("Input should be", "use")
-        fix = _FIXES.get(error["type"], said)
+        fix = fix_for(error)
     return node.error(f"{key}: {fix}" if key else fix)
 
 

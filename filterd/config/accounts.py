@@ -4,18 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from filterd.config.base import (
-    AnyCase,
-    ConfigPath,
-    Name,
-    OneOrMany,
-    SecretPath,
-    Section,
-    is_loopback,
-)
+from filterd.config.base import AnyCase, ConfigPath, Name, SecretPath, Section, Texts, is_loopback
 from filterd.config.oauth import OAuth
 
-Texts = Annotated[tuple[str, ...], OneOrMany]
+USUAL_PORTS = {"tls": 993, "starttls": 143, "none": 143}
 
 
 class FolderNames(Section):
@@ -44,7 +36,7 @@ class Account(Section):
 
     @property
     def imap_port(self) -> int:
-        return self.port or (993 if self.security == "tls" else 143)
+        return self.port or USUAL_PORTS[self.security]
 
     @property
     def origin(self) -> str:

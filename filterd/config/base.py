@@ -56,3 +56,4 @@ SecretPath = Annotated[ConfigPath, AfterValidator(_or_credential)]
 Name = Annotated[str, AfterValidator(_name)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
+Texts = Annotated[tuple[str, ...], OneOrMany]

@@ -5,21 +5,15 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    PlainValidator,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
 
-from filterd.config.accounts import Texts
 from filterd.config.base import (
     ConfigPath,
     Name,
     OneOrMany,
     SecretPath,
     Section,
+    Texts,
     is_loopback,
     resolve,
 )
@@ -68,7 +62,7 @@ def _address(text: object, info: ValidationInfo, ports: dict[str, int], example:
     return Address(scheme, host, port)
 
 
-def listen_address(text: object, info: ValidationInfo) -> Address:
+def _listen(text: object, info: ValidationInfo) -> Address:
     return _address(text, info, {"": 0}, "127.0.0.1:10025, or as the path of a Unix socket")
 
 
@@ -118,15 +112,17 @@ def _owner(text: str) -> str:
     return canonical(text)
 
 
+Listen = Annotated[Address, PlainValidator(_listen)]
 Network = Annotated[IPv4Network | IPv6Network, PlainValidator(_network)]
+Seconds = Annotated[float, Field(gt=0, le=86400)]
 Profiles = dict[Annotated[str, AfterValidator(_owner)], Name]
 
 
 class Listening(Section):
-    listen: Annotated[Address, PlainValidator(listen_address)]
+    listen: Listen
     max_size_mb: Annotated[float, Field(gt=0, le=2048)] = 64
     max_connections: Annotated[int, Field(ge=1)] = 100  # as many as Postfix has processes
-    timeout: Annotated[float, Field(gt=0, le=86400)] = 300  # seconds; RFC 5321, 4.5.3.2.7
+    timeout: Seconds = 300  # RFC 5321, 4.5.3.2.7
 
     @property
     def max_bytes(self) -> int:
@@ -156,7 +152,7 @@ class Tls(Section):
 
 
 class Smtp(Incoming, Tls):
-    listen: Annotated[Address, PlainValidator(listen_address)] = Address("", "127.0.0.1", 10025)
+    listen: Listen = Address("", "127.0.0.1", 10025)
     deliver: Annotated[Address, PlainValidator(_deliver)]
     domains: Annotated[tuple[Annotated[str, AfterValidator(_domain)], ...], OneOrMany] = ()
     reject_above: Annotated[float, Field(allow_inf_nan=False)] | None = None
@@ -173,7 +169,7 @@ class Smtp(Incoming, Tls):
 
 
 class Submission(Listening, Tls):
-    listen: Annotated[Address, PlainValidator(listen_address)] = Address("", "127.0.0.1", 1587)
+    listen: Listen = Address("", "127.0.0.1", 1587)
     upstream: Annotated[Address, PlainValidator(_upstream)]
     profiles: Profiles = Field(default_factory=dict)
     refuse_spam: bool = False
@@ -190,7 +186,7 @@ class Submission(Listening, Tls):
 
 
 class Spamd(Incoming):
-    listen: Annotated[Address, PlainValidator(listen_address)] = Address("", "127.0.0.1", 1783)
+    listen: Listen = Address("", "127.0.0.1", 1783)
 
     @model_validator(mode="after")
     def _closed(self) -> Self:

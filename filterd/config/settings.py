@@ -1,6 +1,8 @@
 """The top level of the config. Every key is optional."""
 
 import os
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -36,6 +38,18 @@ class Config(Section):
         if (info.context or {}).get("folder") == SYSTEM_CONFIG.parent:
             return {"state": SYSTEM_STATE, **keys}
         return keys
+
+    @field_validator("state", mode="wrap")
+    @classmethod
+    def _own_folder(cls, typed: Any, resolve: Callable[[Any], Path]) -> Path:
+        """It is created if need be, and closed to other users."""
+        if isinstance(typed, str) and (unset := re.match(r"\$[{}\w]+", os.path.expandvars(typed))):
+            raise ValueError(f"{unset[0]} is not set; write the path out")
+        state, home = resolve(typed), Path(os.path.expanduser("~"))
+        shared = {home, *home.parents, Path("/tmp"), SYSTEM_STATE.parent} - {SYSTEM_STATE}
+        if state in shared and not os.path.exists(state / "filterd.db"):
+            raise ValueError(f"name a folder for filterd alone, such as {state / 'filterd'}")
+        return state
 
     @field_validator("database")
     @classmethod
@@ -84,7 +98,7 @@ class Config(Section):
     def smtp_account(self) -> Account | None:
         """The account that watches the Maildir which `smtp` delivers to."""
         path = self.smtp.deliver.path if self.smtp else None
-        watchers = (a for a in self.accounts if path and a.maildir and _same(a.maildir, path))
+        watchers = (a for a in self.accounts if path and a.origin == str(path.resolve()))
         return next(watchers, None)
 
     @property
@@ -95,13 +109,9 @@ class Config(Section):
     def check_runnable(self) -> None:
         if not (self.accounts or self.doors):
             raise ConfigError(
-                "there is nothing to watch: add a mailbox under `accounts` in the config,"
-                " or one of `smtp`, `submission`, `spamd` and `web`"
+                "there is nothing to watch; add a mailbox with `filterd setup ADDRESS`,"
+                " or set `listen` under `smtp`, `submission`, `spamd` or `web` in the config"
             )
 
     def authserv_ids(self, profile: str) -> list[str]:
         return [each for a in self.accounts if a.profile == profile for each in a.authserv_id]
-
-
-def _same(one: Path, other: Path) -> bool:
-    return one.resolve() == other.resolve()

@@ -3,10 +3,10 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator
 
 from filterd.config.base import Name, OneOrMany
-from filterd.config.doors import Address, Listening, listen_address
+from filterd.config.doors import Address, Listen, Listening, Seconds
 
 
 def _loopback(address: Address) -> Address:
@@ -25,10 +25,8 @@ def _origin(text: str) -> str:
 
 
 class Web(Listening):
-    listen: Annotated[Address, PlainValidator(listen_address), AfterValidator(_loopback)] = Address(
-        "", "127.0.0.1", 8025
-    )
-    timeout: Annotated[float, Field(gt=0, le=86400)] = 60
+    listen: Annotated[Listen, AfterValidator(_loopback)] = Address("", "127.0.0.1", 8025)
+    timeout: Seconds = 60
     url: Annotated[str, AfterValidator(_origin)] | None = None  # of an HTTPS proxy in front
     admins: Annotated[tuple[Name, ...], OneOrMany] | None = None
 

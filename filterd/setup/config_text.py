@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -30,12 +31,10 @@ def with_account(old: bytes, keys: dict[str, Any], path: Path) -> bytes:
     line_end = "\r\n" if "\r\n" in text else "\n"
     text = _insert(text.replace("\r\n", "\n").removesuffix("\n") + "\n", keys)
     new = text.replace("\n", line_end).encode()
-    try:
+    with suppress(ConfigError):
         before, after = (from_yaml(parse_yaml(data, path)) for data in (old, new))
         if after.accounts and after.model_copy(update={"accounts": after.accounts[:-1]}) == before:
             return new
-    except ConfigError:
-        pass
     raise ConfigError(
         f"cannot add to {path} without disturbing it; add this to `accounts`: {json.dumps(keys)}"
     )
@@ -48,12 +47,10 @@ def with_section(old: bytes, line: str, path: Path) -> bytes:
     text, found = re.subn(rf"(?im)^{key}:", line, text, count=1)
     if not found:
         text += line_end * (text[-1:] not in ("", "\n")) + line + line_end
-    try:
+    with suppress(ConfigError):
         before, after = (from_yaml(parse_yaml(data, path)) for data in (old, text.encode()))
         if getattr(after, key) and after.model_copy(update={key: None}) == before:
             return text.encode()
-    except ConfigError:
-        pass
     raise ConfigError(f"cannot add to {path} without disturbing it; add this yourself: {line}")
 
 

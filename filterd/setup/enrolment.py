@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from filterd.config import Account, Config, from_yaml
+from filterd.config import Account, Config, fix_for, from_yaml
 from filterd.errors import ConfigError
 from filterd.files import replacing
 from filterd.setup.config_text import with_account
@@ -76,8 +76,7 @@ class Enrolment:
             Account.model_validate(self.keys)
         except ValidationError as error:
             first = error.errors()[0]
-            cause = first["msg"].removeprefix("Value error, ")
-            raise ConfigError(": ".join([*map(str, first["loc"]), cause])) from None
+            raise ConfigError(": ".join([*map(str, first["loc"]), fix_for(first)])) from None
         return with_account(
             self.path.read_bytes() if self.path.exists() else b"", self.keys, self.path
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from filterd.config import Account
+from filterd.config.accounts import USUAL_PORTS
 from filterd.config.oauth import OAuth
 from filterd.errors import ConfigError
 from filterd.folders import roles
@@ -130,7 +131,7 @@ class Wizard:
         wishes = self._wishes
         server = self._named(wishes.host) if wishes.host else self._discover(domain)
         security = wishes.security or ("starttls" if wishes.port == 143 else server.security)
-        usual = server.port if security == server.security else 993 if security == "tls" else 143
+        usual = server.port if security == server.security else USUAL_PORTS[security]
         return replace(server, port=wishes.port or usual, security=security)
 
     def _named(self, host: str) -> Server:
@@ -146,14 +147,13 @@ class Wizard:
                 raise ConfigError(f"{doubt}; correct the address, or give --host")
         server = discover(domain) if "." in domain else None
         if server is None:
-            problem = f"found no mail server for {domain}"
             if self._ask:
-                self._say(
-                    f"There is {problem.removeprefix('found ')} on record. Is it spelt right?"
-                )
+                self._say(f"There is no mail server for {domain} on record. Is it spelt right?")
                 if host := self._ask("IMAP server (empty to stop)"):
                     return self._named(host)
-            raise ConfigError(f"{problem}; check the address, or give --host")
+            raise ConfigError(
+                f"found no mail server for {domain}; check the address, or give --host"
+            )
         if not server.vouched:
             doubt = f"only DNS says that the server of {domain} is {server.host}"
             if not self._confirm(f"{doubt[0].upper()}{doubt[1:]}. Send your password there?"):

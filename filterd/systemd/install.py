@@ -31,7 +31,7 @@ def fitted_unit(config: Path | None, system: bool | None, run_as: str | None = N
 
 
 def install(
-    config: Path | None = None,
+    config: Path | None,
     system: bool | None = None,
     run_as: str | None = None,
     start: bool = True,

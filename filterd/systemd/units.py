@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import filterd
-from filterd.config import Config, load
+from filterd.config import Config, default_path, load
 from filterd.config.base import credential_name
 from filterd.config.settings import SYSTEM_STATE
 from filterd.errors import ConfigError
@@ -94,7 +94,7 @@ def system_unit(path: Path, run_as: str | None = None) -> Unit:
 
 
 def _load(path: Path) -> Config:
-    config = load(path)
+    config = load(path if path.exists() or path != default_path() else None)
     config.check_runnable()
     return config
 
