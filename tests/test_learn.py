@@ -325,6 +325,16 @@ def test_reasons_name_telling_words(spam, vocabulary):
     assert set(first.partition(": ")[2].split(", ")) <= set(vocabulary.split())
 
 
+def test_the_words_named_follow_each_lesson():
+    post = Post()
+    lessons, raw = list(post.lessons(60, 40)), post.mail(True)
+    pupil = Pupil(lessons[:20])
+    before = pupil.reasons(raw)
+    for lesson in lessons[20:]:
+        pupil.learn(*lesson)
+    assert before != pupil.reasons(raw) == Pupil(lessons).reasons(raw)
+
+
 @pytest.mark.parametrize("script", sorted(set(SCRIPTS) - {"latin"}))
 def test_reasons_quote_the_message_in_any_script(script):
     post = Post(**SCRIPTS[script])

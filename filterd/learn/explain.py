@@ -3,9 +3,10 @@
 import re
 
 import numpy as np
+from numpy.typing import NDArray
 
 from filterd.learn.bayes import Bayes
-from filterd.learn.features import spelt, text_slots, wording
+from filterd.learn.features import SLOTS, spelt, text_slots, wording
 from filterd.learn.svm import Svm
 from filterd.mail import Message
 
@@ -15,35 +16,53 @@ NOTABLE = 0.3  # points; less is not worth a line
 _LETTERS = bytes(code if code > 127 or chr(code).isalpha() else 32 for code in range(256))
 _UNSPACED = "\u3040-\u9fff"  # Japanese and Chinese, where two characters pass for a word
 _WORD = re.compile(rf"[^\W{_UNSPACED}]{{4,}}+|[{_UNSPACED}]{{2}}")
+_SPACE = np.array(32, np.uint8)
+# By a word's length with its space. Only those of 4 to 20 letters are named.
+_WORTH = np.array([size**-0.5 if 4 < size <= 21 else 0 for size in range(23)], np.float32)
 
 
-def reasons(message: Message, headers: float, text: float, svm: Svm, bayes: Bayes) -> list[str]:
-    """`headers` and `text` are the points that each gave."""
-    lines = []
-    if abs(headers) >= NOTABLE:
-        lines.append((headers, f"Its sender and route resemble {_kind(headers)} ({headers:+.1f})"))
-    if abs(text) >= NOTABLE:
-        telling = ", ".join(_telling(message, text, svm, bayes))
-        line = f"Its wording resembles {_kind(text)} ({text:+.1f})"
-        lines.append((text, f"{line}: {telling}" if telling else line))
-    return [line for _, line in sorted(lines, key=lambda each: -abs(each[0]))]
+class Explainer:
+    """Valid until either learner changes."""
+
+    def __init__(self, svm: Svm, bayes: Bayes) -> None:
+        self._svm, self._bayes = svm, bayes
+        self._leanings: dict[bool, NDArray[np.float32]] = {}
+
+    def reasons(self, message: Message, headers: float, text: float) -> list[str]:
+        """`headers` and `text` are the points that each gave. The weightier comes first."""
+        lines = []
+        if abs(headers) >= NOTABLE:
+            lines.append(f"Its sender and route resemble {_kind(headers)}")
+        if abs(text) >= NOTABLE:
+            telling = ", ".join(_telling(message, self._leaning(text > 0)))
+            lines.append(f"Its wording resembles {_kind(text)}{': ' * bool(telling)}{telling}")
+        return lines[::-1] if abs(text) > abs(headers) else lines
+
+    def _leaning(self, spam: bool) -> NDArray[np.float32]:
+        """How far both learners put each slot of the text view on this side."""
+        if spam not in self._leanings:
+            sign, odds = 1 if spam else -1, self._bayes.log_odds(np.arange(SLOTS, 2 * SLOTS))
+            sureness = np.maximum(sign * odds - 0.5, 0)
+            self._leanings[spam] = sign * sureness * self._svm.weights[SLOTS:]
+        return self._leanings[spam]
 
 
 def _kind(points: float) -> str:
-    return "your spam" if points > 0 else "your good mail"
+    return f"your {'spam' if points > 0 else 'good mail'} ({points:+.1f})"
 
 
-def _telling(message: Message, side: float, svm: Svm, bayes: Bayes) -> list[str]:
-    """The words whose letters both learners put on this side."""
+def _telling(message: Message, leaning: NDArray[np.float32]) -> list[str]:
+    """The words whose letters lean the most. Each has the slots from its space to the next one."""
     text = wording(message).encode().translate(_LETTERS).decode()
-    found, least = (text.split(), 4) if text.isascii() else (_WORD.findall(text), 2)
-    if not (words := [word for word in dict.fromkeys(found) if least <= len(word) <= 20]):
-        return []
-    data, sign = spelt(f" {' '.join(words)}    "), 1 if side > 0 else -1
-    slots = text_slots(data).astype(np.intp)
-    leaning = np.maximum(sign * bayes.log_odds(slots) - 0.5, 0) * svm.weights.take(slots)
-    # Each word has the slots from the space before it to the space after it.
-    spaces = (np.frombuffer(data, np.uint8) == 32).nonzero()[0][: len(words) + 1]
-    before = leaning.cumsum() - leaning
-    sums = sign * (before[spaces[1:] - 2] - before[spaces[:-1]]) / np.sqrt(spaces[1:] - spaces[:-1])
-    return [words[at] for at in (-sums).argsort(kind="stable")[:TELLING].tolist() if sums[at] > 0]
+    words = None if text.isascii() else _WORD.findall(text)
+    data = spelt(f" {text if words is None else ' '.join(words)}    ")
+    spaces = (np.frombuffer(data, np.uint8, len(data) - 3) == _SPACE).nonzero()[0]
+    # `wrap` takes off the bit that names the view.
+    sums = np.add.reduceat(leaning.take(text_slots(data), mode="wrap"), spaces)[:-1]
+    sums *= _WORTH.take(spaces[1:] - spaces[:-1], mode="clip")
+    found: dict[str, None] = {}
+    for at in reversed(sums.argsort().tolist()):
+        if len(found) == TELLING or sums.item(at) <= 0:
+            break
+        found[words[at] if words else text[spaces.item(at) : spaces.item(at + 1) - 1]] = None
+    return list(found)

@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from filterd.learn import explain, mix
+from filterd.learn import mix
 from filterd.learn.bayes import Bayes
 from filterd.learn.consistency import consistency
 from filterd.learn.corrections import Correction, Corrections
+from filterd.learn.explain import Explainer
 from filterd.learn.features import Features
 from filterd.learn.svm import Recall, Svm, targets
 from filterd.learn.tally import Tally
@@ -40,6 +41,7 @@ class Model:
         """The ham and the spam held."""
         self._fitted: tuple[list[float], Threshold] | None = None
         self._tally: Tally | None = None
+        self._explainer: Explainer | None = None
         self._rule_counts: list[Counter[str]] | None = None
 
     def judge(self, message: Message, features: Features, hits: Hits, caution: str) -> Judgement:
@@ -68,7 +70,8 @@ class Model:
         if not any(self.counts):
             return ["Nothing has been learned yet, so only the rules count"]
         _, note, headers, wording = judgement
-        lines = explain.reasons(message, headers, wording, self.svm, self.bayes)
+        self._explainer = self._explainer or Explainer(self.svm, self.bayes)
+        lines = self._explainer.reasons(message, headers, wording)
         if not self.counts[0]:
             lines.append("No good mail has been learned yet, so resembling spam counts for nothing")
         elif not self.counts[1]:
@@ -100,7 +103,7 @@ class Model:
         self.history.add(key, spam, weak, margins, rules)
         if not weak and (spam or agreed <= CLOSE or any(weight > 0 for _, weight in hits)):
             self.corrections.add(key, features, spam, rules)
-        self._fitted = self._rule_counts = self._tally = None
+        self._fitted = self._rule_counts = self._tally = self._explainer = None
 
     def unlearn(self, key: int, recall: Recall) -> None:
         spam = self.svm.limits[key] > 0
@@ -109,7 +112,7 @@ class Model:
         self.bayes.count(recall(key).slots, spam, -1)
         self.history.remove(key, spam)
         self.corrections.remove(key, spam)
-        self._fitted = self._rule_counts = self._tally = None
+        self._fitted = self._rule_counts = self._tally = self._explainer = None
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         small = {
