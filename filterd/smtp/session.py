@@ -4,13 +4,13 @@ import asyncio
 import logging
 import ssl
 from collections import defaultdict
-from time import monotonic
 from typing import Any, ClassVar
 
 from aiosmtpd.smtp import SMTP, TLSSetupException
 
 from filterd.doors.listeners import Connection
 from filterd.doors.spool import Spool
+from filterd.doors.timer import Timer
 from filterd.smtp.wire import Reply, Unstuffer
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ class Session(SMTP):
     command_size_limit = MAX_COMMAND
     command_size_limits = defaultdict(lambda: MAX_COMMAND)  # noqa: RUF012
     _commands: ClassVar[list[str]]
+    _timeout_handle: Timer | None  # type: ignore[assignment]
 
     def __init__(
         self, hostname: str, tls: ssl.SSLContext | None, timeout: float, open_now: set[Connection]
@@ -92,15 +93,14 @@ class Session(SMTP):
         return "421 4.3.0"
 
     def _reset_timeout(self, duration: float | None = None) -> None:
-        """One timer that looks at the clock is cheaper than a new one for each command."""
-        self._deadline = monotonic() + self._timeout_duration
-        if self._timeout_handle is None:
-            self._timeout_cb()
+        if self._timeout_handle:
+            self._timeout_handle.restart()
+        else:
+            self._timeout_handle = Timer(self._timeout_duration, self._timeout_cb)
 
     def _timeout_cb(self) -> None:
-        left = self._timeout_duration if self.working else self._deadline - monotonic()
-        if left > 0:
-            self._timeout_handle = self.loop.call_later(left, self._timeout_cb)
+        if self.working:
+            self._timeout_handle = Timer(self._timeout_duration, self._timeout_cb)
         else:
             self._hang_up("421 4.4.2 You were silent for too long")
 

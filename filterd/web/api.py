@@ -127,7 +127,10 @@ class _AboutAMessage:
         answer = await run(content, visitor.name, act, "web: failed")
         if not isinstance(answer, dict):
             raise answer or HTTPException(503, "filterd could not do that; its log says why.")
-        await Response(to_json(answer), media_type="application/json")(scope, receive, send)
+        data = to_json(answer)
+        headers = [(b"content-length", b"%d" % len(data)), (b"content-type", b"application/json")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": data})
 
 
 def status(visitor: Visitor) -> Answer:

@@ -13,6 +13,7 @@ from uvicorn.server import ServerState
 from filterd.config import Config
 from filterd.doors.judge import Judge
 from filterd.doors.listeners import Connection
+from filterd.doors.timer import Timer
 from filterd.web import api, metrics, pages
 from filterd.web.guard import Guard
 from filterd.web.site import Site
@@ -79,13 +80,12 @@ class _Connection(HttpToolsProtocol):
     patience: float
     """For one request, from its first byte to the last of the answer."""
     _room: int | None = MAX_HEAD  # left for the head; None while in the body
-    _timer: asyncio.TimerHandle
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
+        self._gathering = _Gathering(transport)
+        super().connection_made(cast(asyncio.Transport, self._gathering))
         self.open_now.add(self)
-        self._abort = transport.abort
-        self._timer = self.loop.call_later(self.patience, self._abort)
+        self._timer = Timer(self.patience, transport.abort)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
@@ -107,8 +107,7 @@ class _Connection(HttpToolsProtocol):
                 self.transport.write_eof()
 
     def on_message_begin(self) -> None:
-        self._timer.cancel()
-        self._timer = self.loop.call_later(self.patience, self._abort)
+        self._timer.restart()
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
@@ -122,6 +121,10 @@ class _Connection(HttpToolsProtocol):
         self._room = MAX_HEAD
         self.scope["state"]["arrived"] = True  # so reading the body needs no clock
         super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self._gathering.flush()
+        super().on_response_complete()
 
 
 def _last_words(status: int, text: str) -> bytes:

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from filterd.config import Account, Config
@@ -84,17 +84,22 @@ async def body(request: Request, limit: int) -> Content:
         raise _too_big(limit)
     if headers.get("content-encoding", "identity") != "identity":
         raise HTTPException(415, "Send the body as it is, with no Content-Encoding.")
-    with closing(Spool(site.engine.state, limit)) as spool:
-        try:
-            arrived = "arrived" in request.scope["state"]
-            async with nullcontext() if arrived else asyncio.timeout(site.settings.timeout):
-                async for chunk in request.stream():
-                    spool.write(chunk)
-                    if spool.oversize:
-                        raise _too_big(limit)
-        except TimeoutError:
-            raise HTTPException(408, "The body of the request stopped arriving.") from None
+    spool, more = Spool(site.engine.state, limit), True
+    arrived = "arrived" in request.scope["state"]
+    try:
+        async with nullcontext() if arrived else asyncio.timeout(site.settings.timeout):
+            while more:
+                if "body" not in (piece := await request.receive()):
+                    raise ClientDisconnect
+                spool.write(piece["body"])
+                if spool.oversize:
+                    raise _too_big(limit)
+                more = piece["more_body"]
         return spool.content()
+    except TimeoutError:
+        raise HTTPException(408, "The body of the request stopped arriving.") from None
+    finally:
+        spool.close()
 
 
 def _too_big(limit: int) -> HTTPException:

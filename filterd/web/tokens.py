@@ -5,6 +5,7 @@ A token is `PROFILE.SECRET`, in a private file of the state folder. A pass is
 """
 
 import hmac
+import os
 import re
 import secrets
 import time
@@ -23,6 +24,7 @@ _SHAPE = re.compile(r"([\w.~%-]{1,240})\.([\w-]{1,200})", re.ASCII)
 class Tokens:
     def __init__(self, state: Path) -> None:
         self._folder = state / "tokens"
+        self._path = lru_cache(256)(lambda name: f"{self._folder}/{quote(name, safe='')}.token")
 
     def of(self, profile: str) -> str:
         """Made when first asked for."""
@@ -32,7 +34,7 @@ class Tokens:
         token = f"{quote(profile, safe='')}.{secrets.token_hex(20)}"
         self._folder.mkdir(mode=0o700, exist_ok=True)
         hand_over(self._folder, self._folder.parent)
-        with replacing(_path(self._folder, profile)) as file:
+        with replacing(Path(self._path(profile))) as file:
             file.write(f"{token}\n".encode())
         return token
 
@@ -62,9 +64,13 @@ class Tokens:
         return (profile := unquote(match[1])), self._read(profile)
 
     def _read(self, profile: str) -> str | None:
+        """At each request, so that a new token counts at once; `open` takes twice as long."""
         try:
-            with open(_path(self._folder, profile), "rb", buffering=0) as file:
-                return file.read(1024).decode("ascii").strip()
+            descriptor = os.open(self._path(profile), os.O_RDONLY)
+            try:
+                return os.read(descriptor, 1024).decode("ascii").strip()
+            finally:
+                os.close(descriptor)
         except (OSError, ValueError):
             return None
 
@@ -73,11 +79,6 @@ def terms_of(genuine_pass: str) -> tuple[int, int | None]:
     """When it runs out, and the only user that it is for."""
     expiry, who, *_ = genuine_pass.rpartition(".")[2].split("-")
     return int(expiry), int(who) if who.isdigit() else None
-
-
-@lru_cache(256)
-def _path(folder: Path, profile: str) -> Path:
-    return folder / f"{quote(profile, safe='')}.token"
 
 
 def _signed(token: str, purpose: Purpose, terms: str) -> str:
