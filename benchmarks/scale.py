@@ -6,6 +6,7 @@
 backlog    10,000 messages that came while the daemon was off
 big        first and later starts on a 200,000-message mailbox, and what idling then costs
 look       what a change in the Inbox costs, with 1,000 and with 100,000 messages tracked
+maildir    the same in a Maildir, with 10,000 and with 100,000
 idle       memory and processor time of a daemon with one quiet account
 accounts   200 accounts in one daemon, each with a profile of its own and 100 messages
 commands   each command's time with 5,000 examples and verdicts held; commands=50000 for more
@@ -21,20 +22,22 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from dovecot import Dovecot
 from mailbox_run import peak_megabytes
-from mailboxes import RULES, ImapUser, mail
+from mailboxes import RULES, ImapUser, MaildirUser, mail
 from race import read_index
 from support import COMMAND, Daemon, environment, until
 
 from filterd import Filter
 from filterd.mail import parse
 from filterd.training import Batch, prepare
+
+OLD = 30 * 86400
 
 
 def distinct(corpus, count, tag=""):
@@ -128,33 +131,49 @@ def backlog(corpus, home, user, stack):
 
 
 def look(corpus, home, user, stack):
+    def add(count):
+        mails = ((mail("ham"), False) for _ in range(count))
+        plant(user, mails, lambda *_: ("INBOX", ""), age=OLD)
+
+    def oldest(which):
+        user.client.select_folder("INBOX", readonly=True)
+        return min(user.client.search(["1:100", which]))
+
+    changes("look", home, user, (1000, 100_000), add, oldest)
+
+
+def maildir(corpus, home, user, stack):
+    user = MaildirUser(home)
+
+    def add(count):
+        for number in range(count):
+            user.put("INBOX", mail("ham"), "P", age=OLD + count - number)
+
+    changes("maildir", home, user, (10_000, 100_000), add, lambda _: min(user.root.glob("cur/*P")))
+
+
+def changes(name, home, user, sizes, add, oldest):
     """Mail over 14 days old is tracked without being fetched, which makes this quick to set up."""
-    daemon, tracked = daemon_for(home, user.account), 0
+    daemon = daemon_for(home, user.account)
     with ExitStack() as first:
         start(first, daemon)
-    for size in (1000, 100_000):
-        mails = ((mail("ham"), False) for _ in range(size - tracked))
-        plant(user, mails, lambda *_: ("INBOX", ""), age=30 * 86400)
-        tracked = size
+    for before, size in pairwise((0, *sizes)):
+        add(size - before)
         with ExitStack() as running:
             start(running, daemon)
-            print(f"look at {size:,}: idle, {idling(daemon, 30)}")
-            for change, act in (
-                ("spam filed", lambda: file_one(user)),
-                ("the oldest read", lambda: user.add_flag("INBOX", oldest(user, "UNSEEN"), "S")),
-                ("the oldest dragged", lambda: user.move("INBOX", oldest(user, "ALL"), "Junk")),
+            print(f"{name} at {size:,}: idle, {idling(daemon, 30)}")
+            for change, act, logged in (
+                ("spam filed", lambda: user.deliver(mail("spam")), "moved to Junk"),
+                ("the oldest read", lambda: user.add_flag("INBOX", oldest("UNSEEN"), "S"), None),
+                ("the oldest dragged", lambda: user.move("INBOX", oldest("ALL"), "Junk"), "drag:"),
             ):
-                before = processor_seconds(daemon)
-                for _ in range(5):
+                used = processor_seconds(daemon)
+                for count in range(1, 6):
                     act()
-                    time.sleep(1.5)
-                each = 200 * (processor_seconds(daemon) - before)
-                print(f"look at {size:,}: {change}, {each:.0f} ms of the daemon's processor time")
-
-
-def oldest(user, which):
-    user.client.select_folder("INBOX", readonly=True)
-    return min(user.client.search(["1:100", which]))
+                    until(lambda n=count, it=logged: not it or daemon.log.count(it) == n, 900)
+                    time.sleep(4)  # it looks again until the folder has been quiet for a while
+                each = 200 * (processor_seconds(daemon) - used)
+                print(f"{name} at {size:,}: {change}, {each:.0f} ms of the daemon's processor time")
 
 
 def big(corpus, home, user, stack):
@@ -269,7 +288,8 @@ def bulk(corpus, home, user, stack):
 
 
 MEASURES = {
-    each.__name__: each for each in (backlog, big, look, idle, accounts, commands, learn, bulk)
+    each.__name__: each
+    for each in (backlog, big, look, maildir, idle, accounts, commands, learn, bulk)
 }
 ROOMY = "default_process_limit = 1000\ndefault_client_limit = 4000"
 

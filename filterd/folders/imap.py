@@ -16,7 +16,7 @@ from imapclient import exceptions
 
 from filterd.config import Account
 from filterd.folders.connect import check_limit, connect
-from filterd.folders.marks import advance, uids_of
+from filterd.folders.marks import Mark, advance, uids_of
 from filterd.folders.model import (
     SEEN,
     VALUED,
@@ -24,7 +24,6 @@ from filterd.folders.model import (
     Folder,
     Listing,
     MailboxError,
-    Mark,
     RefusedError,
     Window,
 )
@@ -151,7 +150,7 @@ class Imap:
             for uid in sorted(present)
             if uid >= start  # n:* always includes the last message
         }
-        return Listing(window, flags, start if start > window.floor else 0, mark)
+        return Listing(window, flags, mark, start if start > window.floor else 0)
 
     def details(self, name: str, keys: Sequence[str]) -> dict[str, Details]:
         return {

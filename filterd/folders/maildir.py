@@ -6,12 +6,14 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from imapclient import imap_utf7
 
 from filterd.files import sync_folder
+from filterd.folders.index import PARTS, Index, stamp, text
 from filterd.folders.model import (
     SEEN,
     VALUED,
@@ -19,7 +21,6 @@ from filterd.folders.model import (
     Folder,
     Listing,
     MailboxError,
-    Mark,
     RefusedError,
     Window,
 )
@@ -28,8 +29,7 @@ from filterd.mail.mime import MAX_BYTES
 from filterd.watching import Watch
 
 T = TypeVar("T")
-PARTS = ("new", "cur")  # a message only ever goes from the first to the second
-STEADY_NS = 2_000_000_000  # a folder changed more recently may change again with the same mtime
+INDEX_SECONDS = 600.0  # then a folder is read whole, in case its times have hidden a change
 _SIZES = re.compile(r",[SW]=\d+")
 
 
@@ -41,16 +41,12 @@ def _flags(name: str) -> str:
     return name.partition(":2,")[2]
 
 
-def _text(name: str) -> str:
-    """A file name need not be valid UTF-8, but what we store must be."""
-    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
-
-
 class Maildir:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._paths: dict[str, Path] = {}
-        self._listed: tuple[str, dict[str, str]] = ("", {})
+        self._indexes: dict[str, Index] = {}  # of the folders waited on, and the last other one
+        self._waited_on: Sequence[str] = (INBOX,)
         self._changed = threading.Event()
         self._watch: Watch | None = None
         self._watched: list[Path] = []
@@ -81,20 +77,18 @@ class Maildir:
     def stamps(self, names: Sequence[str]) -> dict[str, Hashable]:
         stamps: dict[str, Hashable] = {}
         for name in names:
-            try:
-                times = self._times(name)
-            except OSError:
-                continue
-            stamps[name] = object() if abs(time.time_ns() - max(times)) < STEADY_NS else times
+            with suppress(OSError):
+                stamps[name] = tuple(stamp(self._paths[name] / part) for part in PARTS)
         return stamps
 
-    def listing(self, name: str, window: Window | None, mark: Mark | None = None) -> Listing:
-        listing = {}
-        for key, file in self._files(name).items():
-            flags = _flags(file)
-            if "T" not in flags:
+    def listing(self, name: str, window: Window | None, mark: object = None) -> Listing:
+        index, listing = self._index(name), {}
+        index.refresh()
+        only, mark = index.changes(mark)
+        for key, file in index.files(only).items():
+            if "T" not in (flags := _flags(file)):
                 listing[key] = SEEN * ("S" in flags) | VALUED * ("R" in flags or "F" in flags)
-        return Listing(Window("", 0), listing)
+        return Listing(Window("", 0), listing, mark, only=only)
 
     def details(self, name: str, keys: Sequence[str]) -> dict[str, Details]:
         found = self._each(name, keys, os.stat)
@@ -151,6 +145,7 @@ class Maildir:
         return "Junk"
 
     def wait(self, seconds: float, names: Sequence[str]) -> None:
+        self._waited_on = names
         wanted = [self._paths[name] / part for name in names for part in PARTS]
         if wanted != self._watched:
             self.close()
@@ -184,46 +179,35 @@ class Maildir:
 
     def _folder(self, path: Path) -> Folder:
         levels: list[str] = []
-        for part in map(_text, path.relative_to(self._root).parts):
+        for part in map(text, path.relative_to(self._root).parts):
             levels += part[1:].split(".") if part.startswith(".") else [part]
         decoded = tuple(map(_decode, levels)) or (INBOX,)
         return Folder("/".join(decoded), decoded)
 
-    def _times(self, name: str) -> tuple[int, ...]:
-        return tuple((self._paths[name] / part).stat().st_mtime_ns for part in PARTS)
-
-    def _files(self, name: str) -> dict[str, str]:
-        """By key. A listing can skip a file that is being renamed, so then we list again."""
-        files: dict[str, str] = {}
-        try:
-            for _ in range(2):
-                before = self._times(name)
-                for part in PARTS:
-                    for file in os.listdir(self._paths[name] / part):
-                        if not file.startswith("."):
-                            files[_text(file.partition(":")[0])] = f"{part}/{file}"
-                if self._times(name) == before:
-                    break
-        except OSError as error:
-            raise RefusedError(f"{error.filename}: {error.strerror}") from None
-        self._listed = (name, files)
-        return files
+    def _index(self, name: str) -> Index:
+        """It may be stale, or empty. Each takes 250 bytes a message, so few are kept."""
+        index, path = self._indexes.get(name), self._paths[name]
+        if not index or index.path != path or time.monotonic() > index.made + INDEX_SECONDS:
+            self._indexes = {it: self._indexes[it] for it in self._indexes.keys() & self._waited_on}
+            index = self._indexes[name] = Index(path)
+        return index
 
     def _each(
         self, name: str, keys: Sequence[str], act: Callable[[str], T]
     ) -> Iterator[tuple[str, T]]:
         """Act on each message's file. One that a client has renamed gets a second try."""
-        files = self._listed[1] if self._listed[0] == name else self._files(name)
+        index = self._index(name)
         for last in (False, True):
             missed = []
             for key in keys:
                 try:
-                    yield key, act(f"{self._paths[name]}/{files[key]}")
+                    yield key, act(f"{index.path}/{index.file(key)}")
                 except (KeyError, OSError):
                     missed.append(key)
             if last or not missed:
                 return
-            keys, files = missed, self._files(name)
+            keys = missed
+            index.refresh()
 
 
 def _decode(level: str) -> str:

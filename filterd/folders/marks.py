@@ -7,16 +7,24 @@ for deletion, which is half of some clients' drags, is checked each time.
 
 import time
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from imapclient import exceptions
 
 from filterd.folders.client import Client
-from filterd.folders.model import Mark
 
 DEPTHS = (250, 1000, 4000, 16_000, 64_000)  # messages from the newest
 WHOLE_SECONDS = 600.0  # between two whole listings, at least
 WHOLE_SECONDS_WITH_CONDSTORE = 86400.0
+
+
+class Mark(NamedTuple):
+    uids: dict[int, int]
+    """Of a few messages, by their number."""
+    modseq: int | None
+    deleted: frozenset[int]
+    whole_at: float
+    """When the folder was last listed whole."""
 
 
 def advance(

@@ -1,9 +1,9 @@
 """What the reconciler asks of a back end, and the values that pass between them."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from filterd.errors import FilterdError
 
@@ -59,24 +59,16 @@ class Window(NamedTuple):
     floor: int
 
 
-class Mark(NamedTuple):
-    """What an IMAP folder was like, by which to tell later how much of it is unchanged."""
-
-    uids: dict[int, int]
-    """Of a few messages, by their number."""
-    modseq: int | None
-    deleted: frozenset[int]
-    whole_at: float
-    """When it was last listed whole."""
-
-
 class Listing(NamedTuple):
     window: Window
     flags: dict[str, int]
-    """Of each message in the window, by key."""
+    """Of each message in the window, by key, but for those known to be as at the mark given."""
+    mark: Any = None
+    """By which the back end can tell later what has changed."""
     start: int = 0
-    """If not 0, the keys below this number are left out, since they are as at the mark given."""
-    mark: Mark | None = None
+    """If not 0, the keys below this number are as they were."""
+    only: Collection[str] | None = None
+    """If given, all other keys are as they were."""
 
 
 class Details(NamedTuple):
@@ -95,7 +87,7 @@ class Mailbox(Protocol):
     def stamps(self, names: Sequence[str]) -> Mapping[str, Hashable]:
         """For each folder, a cheap value that changes with its content. Left out if unreadable."""
 
-    def listing(self, name: str, window: Window | None, mark: Mark | None = None) -> Listing:
+    def listing(self, name: str, window: Window | None, mark: Any = None) -> Listing:
         """The window is chosen anew if it is void."""
 
     def details(self, name: str, keys: Sequence[str]) -> dict[str, Details]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterable
 from filterd.folders import history, roles
 from filterd.folders.context import Context
 from filterd.folders.meaning import keep_at
-from filterd.folders.model import Mark, RefusedError, Role, Window
+from filterd.folders.model import RefusedError, Role, Window
 from filterd.store.copies import Copy, Todo
 
 HOT = (Role.JUNK, Role.INBOX)  # one end of every move that matters within seconds
@@ -16,7 +16,7 @@ class Survey:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._stamps: dict[str, Hashable] = {}
-        self._marks: dict[str, Mark | None] = {}  # each stays only once its listing is stored
+        self._marks: dict[str, object] = {}  # each stays only once its listing is stored
         self.changed = self._folder_vanished = False
         self.departed: set[int] = set()
         """The ids of the copies that were seen to leave since `begin`."""
@@ -89,13 +89,13 @@ class Survey:
         """Whether the whole of the folder could be noted."""
         context, copies, role = self._context, self._context.copies, self._context.roles[name]
         stored, mark = copies.folders().get(name), self._marks.pop(name, None)
-        window, now, start, mark = context.mailbox.listing(
+        window, now, mark, start, only = context.mailbox.listing(
             name,
             Window(*stored[1:]) if stored else None,
             mark if stored and stored[0] == role else None,
         )
         void = stored is not None and stored != (role, *window)
-        before = {} if void else copies.flags(name, start)
+        before = {} if void else copies.flags(name, start, only)
         if stored and not void and before == now:
             self._marks[name] = mark
             return True

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from enum import StrEnum
+from itertools import chain
 from operator import attrgetter
 
 from filterd.store.database import Database
@@ -124,9 +125,14 @@ class Copies:
                 (time.time(), *values),
             )
 
-    def flags(self, folder: str, start: int = 0) -> dict[str, int]:
-        """By key. With `start`, of only those whose key is that number or a higher one."""
+    def flags(
+        self, folder: str, start: int = 0, only: Iterable[str] | None = None
+    ) -> dict[str, int]:
+        """By key: of all, of the keys from the number `start` on, or of the keys in `only`."""
         sql = "SELECT key, flags FROM copies WHERE account = ? AND folder = ? AND"
+        if only is not None:
+            each = (self.database.read(f"{sql} key = ?", (self.account, folder, it)) for it in only)
+            return dict(chain.from_iterable(each))
         if not start:
             return dict(self.database.read(f"{sql} key IS NOT NULL", (self.account, folder)))
         sql, digits = f"{sql} length(key) <= 10 AND length(key)", len(str(start))
