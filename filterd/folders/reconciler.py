@@ -46,6 +46,8 @@ class Reconciler:
         self._history_size = self._untidied = 0
         self.learning = True
         """Whether the first start may have more to read."""
+        self.only_confirming = False
+        """Whether the last cycle left no work but to look at what its moves have done."""
         self._caught_up_at: float | None = None
         self._everywhere_at = self._distrust_at = 0.0
         self._unpaired, self._just_junked = True, False
@@ -93,16 +95,17 @@ class Reconciler:
         self._just_junked = junked
         if junked:  # a server rule may have filed a copy of it elsewhere
             self._everywhere_at = 0.0
+        more = bool(queue) or self._judge()
         if not queue:
-            busy |= self._judge()
             self._caught_up_at = time.monotonic()
-        busy |= self._mover.carry_out(since)
+        moved = self._mover.carry_out(since)
         if self._untidied > TIDY_EVERY:
             self._untidied = 0
             context.profile.tidy()
         if self.learning:
             self._learn_history(SLICE_SECONDS)
-        return busy or self.learning
+        self.only_confirming = moved and not (more or self.learning)
+        return busy or more or moved or self.learning
 
     def _look(self, now: float) -> None:
         survey = self._survey

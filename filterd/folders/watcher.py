@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from contextlib import closing
 from functools import partial
 
@@ -26,6 +27,10 @@ LOGIN_RETRY_SECONDS = (5.0, 1800.0)
 LIMIT_RETRY_SECONDS = (30.0, 3600.0)
 STEADY_SECONDS = 10.0  # a connection that drops after this long is simply made again
 STUCK_SECONDS = 900.0  # every network call times out long before
+RUSH_MOVES = 8  # by all accounts together, within a second
+RUSH_SECONDS = 2.0
+
+_moved_at: deque[float] = deque(maxlen=RUSH_MOVES)
 
 
 class _StopError(Exception):
@@ -34,6 +39,13 @@ class _StopError(Exception):
 
 def mailbox_for(account: Account) -> Mailbox:
     return Maildir(account.maildir) if account.maildir else Imap(account)
+
+
+def _in_a_rush() -> bool:
+    """Call this after a move. Confirming one is twice the work of making it, and can wait while a
+    spam run reaches other accounts."""
+    _moved_at.append(now := time.monotonic())
+    return len(_moved_at) == RUSH_MOVES and _moved_at[0] > now - 1
 
 
 class AccountWatcher(threading.Thread):
@@ -116,9 +128,9 @@ class AccountWatcher(threading.Thread):
             self._lease.beat()
             if not reconciler.learning:
                 self._report()
-            if not busy:
+            if not busy or (reconciler.only_confirming and _in_a_rush()):
                 hot = [name for name, role in context.roles.items() if role in HOT]
-                self._mailbox.wait(POLL_SECONDS, hot)
+                self._mailbox.wait(RUSH_SECONDS if busy else POLL_SECONDS, hot)
 
     def _report(self) -> None:
         context = self._reconciler.context
