@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import logging
+import os
 import resource
 import signal
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,8 @@ from filterd.rules_watcher import RulesWatcher
 from filterd.signals import Signals
 from filterd.store.decisions import Decisions
 from filterd.store.health import Health, restate
+from filterd.store.inspection import inspecting
+from filterd.store.sqlite import Sqlite
 from filterd.systemd.notify import Notifier
 from filterd.text import printable
 from filterd.workers import Worker
@@ -112,9 +115,8 @@ def run(path: Path | None, signals: Signals, dry_run: bool = False) -> None:
     _make_room()
     notifier, config = Notifier(), load(path)
     engine = Engine(config.state, config.rules, config.caution, config.database)
-    with engine, lock.exclusive(engine.state):
+    with engine, lock.exclusive(engine.state), _stopping_at_damage(engine):
         with suppress(AwayError):  # mail can flow on the saved models
-            engine.database.check()
             restate(engine.database)
         engine.poison = Poison(engine.state)
         daemon = Daemon(engine, dry_run)
@@ -128,6 +130,12 @@ def run(path: Path | None, signals: Signals, dry_run: bool = False) -> None:
             notifier.send("STOPPING=1", "STATUS=finishing mail in flight")
         finally:
             daemon.stop()
+
+
+def _stopping_at_damage(engine: Engine) -> AbstractContextManager[None]:
+    if not isinstance(engine.database, Sqlite):
+        return nullcontext()
+    return inspecting(engine.database, lambda: os.kill(os.getpid(), signal.SIGTERM))
 
 
 def _make_room() -> None:

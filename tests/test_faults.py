@@ -153,6 +153,39 @@ def test_a_damaged_or_newer_database_is_refused_and_left_untouched(tmp_path, dam
     assert (done.returncode, words in done.stderr, path.read_bytes()) == (1, True, before)
 
 
+LARGE = "from filterd.store import inspection, sqlite; inspection.SMALL = 0\n"
+
+
+def test_damage_in_a_large_database_stops_the_daemon_until_it_is_mended(tmp_path, monkeypatch):
+    patched(monkeypatch, LARGE)
+    daemon = Daemon(tmp_path, spamd={"listen": "./socket"})
+    with Filter.open(daemon.state) as profile:
+        for number in range(60):
+            profile.learn(everyday(number % 2, number), spam=number % 2 == 1)
+    path = daemon.state / "filterd.db"
+    backup = path.read_bytes()
+    path.write_bytes(backup[:-20480] + b"\xff" * 20480)
+    for _ in range(2):
+        before, done = path.read_bytes(), daemon.command("run")
+        assert (done.returncode, "backup" in done.stderr) == (1, True)
+    assert ("INFO" in done.stderr, path.read_bytes()) == (False, before)
+    path.write_bytes(backup)
+    with daemon:
+        assert not (daemon.state / "suspect").exists()
+
+
+@pytest.mark.parametrize("user", ["maildir"], indirect=True)
+def test_neither_mail_nor_a_stop_waits_for_the_inspection(user, tmp_path, monkeypatch):
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT count(*) FROM n"
+    patched(monkeypatch, f"{LARGE}sqlite.Sqlite.inspect = lambda self: self.read({endless!r})")
+    (tmp_path / "rules.yaml").write_text(RULES)
+    with Daemon(tmp_path, accounts=[user.account], rules="rules.yaml") as daemon:
+        until(lambda: "watching" in daemon.log)
+        user.deliver(spam := mail("spam"))
+        until(lambda: user.where(spam) == ["Junk"])
+    assert not (daemon.state / "suspect").exists()
+
+
 @pytest.mark.parametrize("jump", [YEAR, -YEAR])
 def test_a_clock_that_jumps_and_comes_back(rig, user, monkeypatch, jump):
     rig.start()

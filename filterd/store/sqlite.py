@@ -88,10 +88,18 @@ class Sqlite(Database):
             raise self._error(error) from error
 
     def check(self) -> None:
+        self.inspect()
+        self.write("UPDATE health SET since = since")
+
+    def inspect(self) -> None:
+        """Reads the whole file, and raises StoreError if it is damaged."""
         (verdict,), *_ = self.read("PRAGMA quick_check(1)")
         if verdict != "ok":
             raise self._error(sqlite3.DatabaseError("it is damaged"))
-        self.write("UPDATE health SET since = since")
+
+    def interrupt(self) -> None:
+        """Makes another thread's read fail."""
+        self._reader.interrupt()
 
     @contextmanager
     def hold(self, name: str) -> Iterator[bool]:
