@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from filterd import lock
 from filterd.config import Account, Config, load
@@ -29,7 +29,6 @@ from filterd.store.inspection import inspecting
 from filterd.store.sqlite import Sqlite
 from filterd.systemd.notify import Notifier
 from filterd.text import printable
-from filterd.workers import Worker
 
 if TYPE_CHECKING:
     from filterd.doors.group import Doors
@@ -41,6 +40,24 @@ CHECK_SECONDS = 60.0  # between two looks at the workers, unless a watchdog want
 STOP_SECONDS = 5.0  # every move is journalled, so a worker that takes longer can be left behind
 DRAIN_SECONDS = 60.0  # for mail in flight at a door; a sender that is cut off keeps its copy
 M_ARENA_MAX = -8  # from malloc.h
+
+
+class Worker(Protocol):
+    """What the daemon asks of each thing that it runs."""
+
+    name: str
+
+    def start(self) -> None:
+        """Return at once. Raise FilterdError only for what should keep the daemon from starting."""
+
+    def stop(self) -> None:
+        """Begin to stop, and return at once. Mail in flight is finished first."""
+
+    def join(self, timeout: float | None = None) -> None:
+        """Wait until it has stopped."""
+
+    def stuck(self) -> bool:
+        """Whether it has hung or died. Waiting to retry a server that is down is neither."""
 
 
 class Daemon:

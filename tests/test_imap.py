@@ -59,6 +59,26 @@ def test_a_move_by_copying_cut_at_each_step(rig, user, wire, step, copies):
     assert (user.where(spam), user.snapshot(), rig.lessons) == (["Junk"] * copies, before, 0)
 
 
+@pytest.mark.parametrize("refused", ["BODY.PEEK", "RFC822.SIZE", "UID SEARCH", "STATUS"])
+def test_no_second_copy_is_made_while_the_first_cannot_be_read(rig, user, wire, refused):
+    def answer(command):
+        if refused in command and ("STATUS" in command or "Junk" in wire.sent("EXAMINE")[-1]):
+            return "NO [UNAVAILABLE] Later"
+        return None
+
+    wire.hide("MOVE")
+    rig.start(**wire.keys)
+    wire.answer = lambda command: "drop" if command.startswith("UID STORE") else None
+    user.deliver(spam := mail("spam"))
+    with pytest.raises(MailboxError, match="lost the connection"):
+        rig.settle()
+    wire.answer = answer
+    rig.start(**wire.keys).settle(after=60)
+    wire.answer = lambda command: None
+    rig.settle(after=300)
+    assert (user.where(spam), rig.lessons) == (["Junk"], 0)
+
+
 @pytest.mark.parametrize("step", ["UID MOVE", "UID COPY", "UID STORE"])
 def test_a_refused_move_is_reported_and_retried_slowly(rig, user, wire, step):
     wire.hide("QRESYNC" if step == "UID MOVE" else "MOVE")
@@ -202,6 +222,25 @@ def test_keys_are_not_used_after_a_renumbering(rig, user, wire):
     with pytest.raises(MailboxError, match="renumbered"):
         rig.mailbox.move("INBOX", ["1"], "Junk")
     assert len(user.find("INBOX")) == 1
+
+
+@pytest.mark.parametrize("reconnect", [False, True])
+def test_nor_while_the_new_numbers_are_not_stored(rig, user, wire, reconnect):
+    rig.start(**wire.keys)
+    user.deliver(mail("ham"))
+    rig.settle()
+    wire.rewrite = lambda line: line.replace(b"[UIDVALIDITY ", b"[UIDVALIDITY 1")
+    if reconnect:
+        wire.answer = lambda command: "drop" if "RFC822.SIZE" in command else None
+        with pytest.raises(MailboxError, match="lost the connection"):
+            rig.settle()
+        rig.mailbox.close()
+        rig.mailbox.open()
+    else:
+        wire.answer = lambda command: "NO Later" if "SEARCH" in command else None
+        rig.settle()
+    with pytest.raises(MailboxError, match="renumbered"):
+        rig.mailbox.move("INBOX", ["1"], "Junk")
 
 
 @pytest.mark.parametrize(("keys", "error", "words"), [

@@ -78,11 +78,8 @@ class Imap:
 
     def open(self) -> None:
         with self._talking():
-            self._client, self._selected, self._bell = (
-                connect(self._account),
-                None,
-                socket.socketpair(),
-            )
+            self._client, self._bell = connect(self._account), socket.socketpair()
+            self._selected, self._epochs = None, {}
             if self._client.has_capability("NAMESPACE"):
                 own, others, shared = self._client.namespace()
                 self._prefix = own[0][0] if own else ""
@@ -134,22 +131,13 @@ class Imap:
     def listing(self, name: str, window: Window | None, mark: Mark | None = None) -> Listing:
         with self._talking():
             facts = self._select(name)
-            self._epochs[name], exists = self._epoch, facts.get(b"EXISTS", 0)
+            exists = facts.get(b"EXISTS", 0)
             if window is None or window.epoch != self._epoch:
                 edge = uids_of(self._client, [exists - TRACKED + 1] * (exists > TRACKED))
                 window, mark = Window(self._epoch, min(edge.values(), default=1)), None
-            if not exists:
-                return Listing(window, {})
             start, mark = advance(self._client, facts, window.floor, mark)
-            present, seen, valued = (
-                set(self._client.search(["UID", f"{start}:*", *criteria]))
-                for criteria in (["UNDELETED"], ["SEEN"], ["OR", "ANSWERED", "FLAGGED"])
-            )
-        flags = {
-            str(uid): SEEN * (uid in seen) | VALUED * (uid in valued)
-            for uid in sorted(present)
-            if uid >= start  # n:* always includes the last message
-        }
+            flags = self._flags(start) if exists else {}
+        self._epochs[name] = window.epoch  # only now, or keys from before could still be in use
         return Listing(window, flags, mark, start if start > window.floor else 0)
 
     def details(self, name: str, keys: Sequence[str]) -> dict[str, Details]:
@@ -212,6 +200,17 @@ class Imap:
             if self._bell:
                 self._bell[1].send(b"!")
 
+    def _flags(self, start: int) -> dict[str, int]:
+        present, seen, valued = (
+            set(self._client.search(["UID", f"{start}:*", *criteria]))
+            for criteria in (["UNDELETED"], ["SEEN"], ["OR", "ANSWERED", "FLAGGED"])
+        )
+        return {
+            str(uid): SEEN * (uid in seen) | VALUED * (uid in valued)
+            for uid in sorted(present)
+            if uid >= start  # n:* always includes the last message
+        }
+
     def _remove(self, uids: str) -> None:
         """Without UIDPLUS they stay flagged: EXPUNGE would destroy the user's deleted mail too."""
         self._client.add_flags(uids, [rb"\Deleted"], silent=True)
@@ -263,7 +262,7 @@ class Imap:
         self._enter(name, writable)
         if self._epochs.get(name) != self._epoch:
             self._selected = None
-            raise RefusedError(f"{name} has been renumbered")
+            raise RefusedError(f"{name} has been renumbered, or cannot be listed")
 
     @contextmanager
     def _talking(self) -> Iterator[None]:

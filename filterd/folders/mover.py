@@ -5,6 +5,7 @@ A move is marked `started`, then tried, and is judged only by the next look at t
     the original is gone                       done
     it is there, and so is an exact copy       remove the original
     it is there alone                          try again
+    it is there, and a copy could be hidden    wait
 """
 
 import time
@@ -54,8 +55,9 @@ class Mover:
             context.info(f"moved {self._what(move)}")
         return {move.copy for move in moved}
 
-    def recover(self) -> bool:
-        """After pairing, deal with the started moves whose original is still there."""
+    def recover(self, noted: Collection[str]) -> bool:
+        """After pairing, deal with the started moves whose original is still there. `noted` are the
+        folders whose whole content is known."""
         context, claimed, acted = self._context, set[int](), False
         for move in context.journal.having(State.STARTED):
             copy = context.copies.by_id(move.copy)
@@ -64,7 +66,9 @@ class Mover:
             try:
                 twin = self._exact_copy(copy, move, claimed)
                 if twin is None:
-                    context.journal.mark([move], State.PLANNED)
+                    seen = context.folder(move.target) in (None, *noted)
+                    if seen and not context.copies.any_unread(move.target, copy.size):
+                        context.journal.mark([move], State.PLANNED)
                     continue
                 claimed.add(twin.id)
                 if move.reason in self._allowed and self._due(move):

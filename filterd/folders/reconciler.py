@@ -140,7 +140,7 @@ class Reconciler:
             if self._unpaired and context.copies.unmatched_at(context.clock):
                 self._everywhere_at = 0.0  # the other half may be in a quiet folder
         self._unpaired = False
-        busy |= self._mover.recover()
+        busy |= self._mover.recover(survey.noted)
         return lessons.teach(context) or busy
 
     def _learn_history(self, seconds: float) -> None:

@@ -55,6 +55,7 @@ class Survey:
         stamps, unread = context.mailbox.stamps(names), []
         for name in names:
             if name not in stamps:
+                self._stamps.pop(name, None)
                 unread.append(name)
             elif name in also or self._stamps.get(name) != stamps[name]:
                 self._stamps.pop(name, None)
@@ -68,6 +69,11 @@ class Survey:
             context.warn("unread", f"cannot open {', '.join(unread)}" if unread else None)
         elif unread:
             self.look(everywhere=True, also=also)  # it was renamed or deleted, most likely
+
+    @property
+    def noted(self) -> Collection[str]:
+        """The folders in which the last look at them missed nothing."""
+        return self._stamps.keys()
 
     def distrust_stamps(self) -> None:
         """On some servers a stamp misses changes of flags."""

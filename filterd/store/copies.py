@@ -224,6 +224,11 @@ class Copies:
         sql = f"SELECT count(*) FROM copies WHERE account = ? AND {_waiting(todos)}"
         return int(self.database.read(sql, (self.account, *todos, time.time()))[0][0])
 
+    def any_unread(self, role: str, size: int) -> bool:
+        """Whether such a copy has come, and could not be fetched yet."""
+        where = "todo = ? AND key IS NOT NULL AND role = ? AND size = ? LIMIT 1"
+        return bool(self._select(where, Todo.ARRIVAL, role, size))
+
     def came(self) -> list[Copy]:
         """Those whose coming has not been matched with a going."""
         return sorted(self._select("tick IS NOT NULL AND key IS NOT NULL"), key=attrgetter("id"))
