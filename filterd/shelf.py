@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from filterd.engine import Filter
 
 MAX_MODELS = 64  # of 2 to 4 MB; one that was dropped is read again in a few milliseconds
-MAX_EXAMPLES = 600_000  # in all of them; each takes 130 bytes more
+MAX_EXAMPLES = 600_000  # in all of them; each takes 170 bytes more
 
 
 class Shelf:

@@ -137,9 +137,10 @@ class Model:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         model, small = cls(), json.loads(arrays["small"].tobytes())
-        limits = arrays["limits"]
-        model.counts = np.bincount(limits > 0, minlength=2).tolist()
-        model.svm.limits = dict(zip(arrays["keys"].tolist(), limits.tolist(), strict=True))
+        keys, limits = arrays["keys"], arrays["limits"]
+        model.svm.limits = dict(zip(keys.tolist(), limits.tolist(), strict=True))
+        model.svm.keys = [keys[limits < 0].tolist(), keys[limits > 0].tolist()]
+        model.counts = list(map(len, model.svm.keys))
         model.svm.weights, model.svm.replayed = arrays["weights"], dict(small["replayed"])
         model.svm.shares = {key: row for key, *row in arrays["shares"].tolist()}
         model.bayes = Bayes(arrays["counts"], small["totals"])

@@ -4,6 +4,7 @@ A lesson that moves the weights also replays a few earlier examples. Weights are
 example's share of them is kept, so forgetting is an exact subtraction.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from math import sqrt
 from operator import add
@@ -47,6 +48,8 @@ class Svm:
         self.weights = np.zeros(len(VIEWS) * SLOTS, np.int16)
         self.limits: dict[int, int] = {}
         """The bound on each example's dual weight, in steps: above 0 for spam, below for ham."""
+        self.keys: list[list[int]] = [[], []]
+        """Of the ham, then of the spam, in rising order."""
         self.shares: dict[int, list[int]] = {}
         """What each support vector has added to each of its slots, by view."""
         self.replayed: dict[int, list[list[int]]] = {}
@@ -68,6 +71,7 @@ class Svm:
     ) -> None:
         """`margins` are its own so far. `limit` bounds its dual weight; for ham it is negative."""
         self.limits[key] = round(limit * UNIT)
+        self.keys[limit > 0].append(key)
         if any(self._step(key, features, aims, margins)):
             others = sorted(self.shares)[:-1]
             self.replayed[key] = self._replay([others[-RECENT:], others], aims, recall)
@@ -77,6 +81,8 @@ class Svm:
 
     def unlearn(self, key: int, aims: Targets, recall: Recall) -> None:
         journal, limit = self.replayed.pop(key, None), self.limits.pop(key)
+        alike = self.keys[limit > 0]
+        del alike[bisect_left(alike, key)]
         for other, *moved in reversed(journal or []):
             if other in self.limits:
                 keep = min if self.limits[other] > 0 else max  # a share never changes sign
@@ -86,7 +92,6 @@ class Svm:
             self._move(key, recall(key), [-share for share in self.shares[key]])
             if journal is None:
                 # Later mail like it may have needed no weight of its own until now.
-                alike = [other for other, each in self.limits.items() if each * limit > 0]
                 self._replay([alike[-RECENT:], alike, sorted(self.shares)], aims, recall)
 
     def _replay(self, pools: Sequence[list[int]], aims: Targets, recall: Recall) -> list[list[int]]:
