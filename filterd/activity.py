@@ -83,7 +83,7 @@ class Undoing:
                             Journal(engine.database, account), copies, ledger, lesson.identity
                         )
         for name in {name for name, _ in self.lessons}:
-            engine.profile(name).tidy()
+            engine.profile(name).refresh()
         return problems
 
 

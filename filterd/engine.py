@@ -28,7 +28,7 @@ from filterd.shelf import Shelf
 from filterd.store.database import open_database
 from filterd.store.decisions import Decisions
 from filterd.store.ledger import Ledger
-from filterd.store.senders import Kind, Senders
+from filterd.store.senders import Known, Senders
 from filterd.trust import earned_by, standing
 from filterd.verdict import Verdict, decide, effects
 
@@ -101,7 +101,7 @@ class Filter:
         path = engine.state / "models" / f"{quote(profile, safe='')}.model"
         self._reserve = Reserve(engine.state, profile)
         self._follower = Follower(self.ledger, path, self.example)
-        self._known: dict[Kind, set[str]] = {}
+        self._known: Known = {}
         self._known_at, self._token = -1, ""
         self._stamp: object = None  # the database's, when the model was last brought up to date
         self._lock = threading.RLock()
@@ -282,8 +282,10 @@ class Filter:
             position = self.ledger.position()
             self._follower.catch_up(position, ready)
             if position.senders != self._known_at:
-                self._known, self._known_at = self.senders.load(), position.senders
-                self._token = position.token
+                if position.token != self._token or position.senders < self._known_at:
+                    self._known, self._known_at = {}, -1  # the database has been replaced
+                self._known = self.senders.catch_up(self._known, self._known_at)
+                self._known_at, self._token = position.senders, position.token
                 if self.engine.database.node:
                     self._reserve.keep(self._token, self._known)
             self._stamp = stamp

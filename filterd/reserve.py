@@ -14,10 +14,9 @@ from urllib.parse import quote
 from filterd.files import hand_over, replacing
 from filterd.store.database import Database
 from filterd.store.ledger import Ledger
-from filterd.store.senders import Kind, Senders
+from filterd.store.senders import Kind, Known, Senders
 
 log = logging.getLogger(__name__)
-Known = dict[Kind, set[str]]
 
 
 class Reserve:

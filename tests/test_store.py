@@ -37,7 +37,7 @@ def test_a_transaction_is_whole_and_unseen_until_it_ends(f):
     with pytest.raises(StoreError), store.transaction():
         f.senders.add([(Kind.ALLOW, "example.org")])
         assert (store.read(count), store.read_committed(count)) == ([(1,)], [(0,)])
-        store.write("INSERT INTO senders VALUES (NULL, 'x', 'y', 0)")
+        store.write("INSERT INTO senders VALUES (NULL, 'x', 'y', 0, 0)")
     assert store.read(count) == [(0,)]
     f.senders.add([(Kind.ALLOW, "example.org")])
     assert store.read_committed(count) == [(1,)]
@@ -153,6 +153,18 @@ def test_a_follower_notices_lessons_erased_as_it_reads(f, database, monkeypatch)
 
         monkeypatch.setattr(f.ledger, "after", late)
         assert f.score(lessons[0][0]).score == other.score(lessons[0][0]).score
+
+
+@both
+def test_a_reader_of_senders_takes_only_the_news(f):
+    f.senders.add([(Kind.CORRESPONDENT, "old@example.net"), (Kind.ALLOW, "example.org")])
+    known, changes = f.senders.load(), f.ledger.position().senders
+    f.senders.add([(Kind.CORRESPONDENT, "new@example.net")])
+    f.senders.put_on(Kind.BLOCK, ["example.org"])
+    assert f.senders.catch_up({}, changes)[Kind.CORRESPONDENT] == {"new@example.net"}
+    known = f.senders.catch_up(known, changes)
+    assert known == f.senders.load()
+    assert (known[Kind.ALLOW], known[Kind.BLOCK]) == (set(), {"example.org"})
 
 
 @both

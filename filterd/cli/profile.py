@@ -64,7 +64,7 @@ def _edit_list(
         if remove and (absent := set(values).difference(chosen.senders.of(kind))):
             raise FilterdError(f"{min(absent)} is not on the {name} list")
         if remove:
-            chosen.senders.remove((kind, value) for value in values)
+            chosen.senders.take_off([kind], values)
         elif values:
             chosen.senders.put_on(kind, values)
         listed = chosen.senders.of(kind)

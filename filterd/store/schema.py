@@ -151,4 +151,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX copies_uid ON copies (account, folder, length(key), key)"
         " WHERE length(key) <= 10",
     ),
+    # What `profiles.senders` came to when the row was added, so that a reader takes only the news.
+    (
+        "ALTER TABLE senders ADD COLUMN added INTEGER NOT NULL DEFAULT 0",
+        "CREATE INDEX senders_added ON senders (profile, added)",
+    ),
 )

@@ -20,39 +20,52 @@ class Kind(StrEnum):
     BLOCK = "block"
 
 
+LISTS = (Kind.ALLOW, Kind.BLOCK)
+Known = dict[Kind, set[str]]
+
+
 class Senders:
     def __init__(self, database: Database, profile: str) -> None:
         self.database, self.profile = database, profile
 
     def add(self, entries: Iterable[tuple[Kind, str]]) -> None:
-        now = time.time()
+        now, profile = time.time(), self.profile
         self._change(
-            "INSERT INTO senders VALUES (?, ?, ?, ?)"
+            "INSERT INTO senders VALUES"
+            " (?, ?, ?, ?, coalesce((SELECT senders + 1 FROM profiles WHERE name = ?), 0))"
             " ON CONFLICT (profile, kind, value) DO UPDATE SET at = excluded.at",
             [
-                (self.profile, kind, value, now)
+                (profile, kind, value, now, profile)
                 for kind, value in entries
                 if 0 < len(value) <= LONGEST
             ],
         )
 
-    def remove(self, entries: Iterable[tuple[Kind, str]]) -> None:
+    def take_off(self, kinds: Collection[Kind], values: Collection[str]) -> None:
+        """Only the LISTS ever lose an entry, which `catch_up` relies on."""
         self._change(
             "DELETE FROM senders WHERE profile = ? AND kind = ? AND value = ?",
-            [(self.profile, kind, value) for kind, value in entries],
+            [(self.profile, kind, value) for kind in LISTS if kind in kinds for value in values],
         )
 
     def put_on(self, kind: Kind, values: Collection[str]) -> None:
         """On the allow or the block list, and so off the other."""
-        other = Kind.BLOCK if kind is Kind.ALLOW else Kind.ALLOW
         with self.database.changing(self.profile):
-            self.remove((other, value) for value in values)
+            self.take_off(set(LISTS) - {kind}, values)
             self.add((kind, value) for value in values)
 
-    def load(self) -> dict[Kind, set[str]]:
-        known: dict[Kind, set[str]] = {kind: set() for kind in Kind}
-        sql = "SELECT kind, value FROM senders WHERE profile = ?"
-        for kind, value in self.database.read_committed(sql, (self.profile,)):
+    def load(self) -> Known:
+        return self.catch_up({}, -1)
+
+    def catch_up(self, known: Known, changes: int) -> Known:
+        """Brings up to date what was `known` when the profile had counted that many `changes`."""
+        rows = self.database.read_committed(
+            "SELECT kind, value FROM senders WHERE profile = ? AND added > ? UNION ALL"
+            " SELECT kind, value FROM senders WHERE profile = ? AND kind IN (?, ?)",
+            (self.profile, changes, self.profile, *LISTS),
+        )
+        known = {kind: set() if kind in LISTS else known.get(kind, set()) for kind in Kind}
+        for kind, value in rows:
             known[kind].add(value)
         return known
 

@@ -12,7 +12,7 @@ from starlette.routing import Route
 from filterd.errors import ConfigError, FilterdError
 from filterd.lab.review import next_batch
 from filterd.mail import Message
-from filterd.store.senders import Kind, list_entry
+from filterd.store.senders import LISTS, Kind, list_entry
 from filterd.text import printable
 from filterd.web import corrections, editor, history
 from filterd.web.api import status
@@ -25,7 +25,6 @@ MAX_FORM = 1 << 20
 MAX_SEARCH = 200  # characters
 MAX_SKIPPED = 100  # in the review queue
 SHOWN_SENDERS = 500  # of each list
-LISTS = (Kind.ALLOW, Kind.BLOCK)
 Form = dict[str, str]
 _BACK = re.compile(r"/(?:decisions|review|message/\w+)?(?:\?[\w%=&+.~-]*)?(?:#\w+)?", re.ASCII)
 
@@ -131,7 +130,7 @@ def _edit_senders(visitor: Visitor, form: Form) -> Response:
     if action not in ("allow", "block", "remove") or len(typed) > 320:
         raise HTTPException(400, "The form needs `action`, and a `sender` of up to 320 characters.")
     if action == "remove":
-        senders.remove((kind, typed) for kind in LISTS)
+        senders.take_off(LISTS, [typed])
     else:
         try:
             senders.put_on(Kind(action), [list_entry(typed)])
