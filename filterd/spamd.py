@@ -10,8 +10,8 @@ import zlib
 from contextlib import closing
 from typing import NamedTuple
 
-from filterd.config.doors import Spamd, canonical
-from filterd.doors.judge import Ask, Judge
+from filterd.config.doors import Spamd
+from filterd.doors.judge import Ask, Judge, aside, profile_for
 from filterd.doors.listeners import Connection, on_this_machine
 from filterd.doors.spool import CHUNK, Content, Parts, Spool
 from filterd.doors.stream import Stream
@@ -75,15 +75,14 @@ class SpamdDoor:
         return _Session(self, open_now)
 
     async def respond(self, request: Request, content: Content) -> Parts:
-        user, profiles = canonical(request.headers.get("user", "")), self.settings.profiles
-        profile = profiles.get(user) or profiles.get(user.rpartition("@")[2], "default")
+        profile = profile_for(request.headers.get("user", ""), self.settings.profiles) or "default"
         if request.verb == "TELL":
             return [_ok(await self._tell(request, content, profile))]
         ask = Ask(self.name, profile, self.settings.authserv_id, request.verb.startswith("REPORT"))
         tag = await self.judge.tag(content, ask)
         parts: Parts = []
         if request.verb in ("PROCESS", "HEADERS"):
-            parts = await self.judge.aside(content, lambda: tagged(content, tag, from_file=True))
+            parts = await aside(content, lambda: tagged(content, tag, from_file=True))
             parts = parts if request.verb == "PROCESS" else parts[:-1]
         elif request.verb == "SYMBOLS":
             parts = [",".join(tag.rules).encode()]

@@ -6,6 +6,7 @@ import smtplib
 import ssl
 import subprocess
 import threading
+import tracemalloc
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -179,6 +180,16 @@ def test_mistakes_are_named_and_harm_nothing(start, hop):
     assert talk.send(mail("ham")).startswith("250")
 
 
+def test_made_up_commands_are_not_kept(start):
+    _, talk = start()
+    tracemalloc.start()
+    try:
+        assert {talk.say(f"{n}{'X' * 100_000}")[:3] for n in range(100)} == {"500"}
+        assert tracemalloc.get_traced_memory()[0] < 5_000_000
+    finally:
+        tracemalloc.stop()
+
+
 def test_refusals_pass_back_for_each_recipient(start, hop):
     hop.answers |= {"RCPT TO:<gone": "550-5.1.1 no\r\n550 such user", "RCPT TO:<full": "452 full"}
     _, talk = start()
@@ -236,15 +247,18 @@ def test_a_next_hop_that_is_down_shows_in_status(start, hop):
     until(lambda: "nothing is listening" in str(reports(door.engine.database)))
 
 
+@pytest.mark.parametrize("size", [1, 2 * judge.SMALL])
 @pytest.mark.parametrize("how", ["fails", "hangs"])
-def test_if_scoring_fails_the_mail_goes_on(start, hop, monkeypatch, how):
+def test_if_scoring_fails_the_mail_goes_on(start, hop, monkeypatch, how, size):
     release = threading.Event()
     monkeypatch.setattr(judge, "PATIENCE_SECONDS", 0.2)
     hangs = how == "hangs"
     monkeypatch.setattr(Filter, "score_many", lambda *_, **__: fail(hangs and release.wait()))
-    raw = mail("spam")
-    reply = start(reject_above=5)[1].send(b"X-Spam-Flag: YES\r\n" + raw)
-    release.set()
+    raw = mail("spam", "x" * size)
+    try:
+        reply = start(reject_above=5)[1].send(b"X-Spam-Flag: YES\r\n" + raw)
+    finally:
+        release.set()
     assert reply.startswith("250")
     assert untagged(hop.mail[0]) == ("NO", raw)
     assert b"filterd=unscored" in hop.mail[0]

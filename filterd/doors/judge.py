@@ -9,12 +9,13 @@ import logging
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
+from filterd.config.doors import canonical
 from filterd.doors.company import Company
 from filterd.doors.recorder import Recorder
 from filterd.doors.spool import Content
@@ -44,6 +45,18 @@ class Ask(NamedTuple):
     authserv_ids: tuple[str, ...] = ()
     explain: bool = False
     """Whether to get the reasons ready."""
+
+
+def profile_for(address: str, profiles: Mapping[str, str]) -> str | None:
+    """By the whole address, then without a +suffix, then by its domain."""
+    local, _, domain = (address := canonical(address)).rpartition("@")
+    names = (address, f"{local.partition('+')[0]}@{domain}", domain)
+    return next((profiles[name] for name in names if name in profiles), None)
+
+
+async def aside(content: Content, work: Callable[[], T]) -> T:
+    """Work that takes time in proportion to the message. It never waits behind any scoring."""
+    return work() if len(content) <= SMALL else await asyncio.to_thread(work)
 
 
 def _fingerprint(content: Content) -> tuple[int, bytes]:
@@ -115,11 +128,9 @@ class Judge:
         self, content: Content, profile: str, act: Callable[[Filter, Message], T], failure: str
     ) -> asyncio.Future[T | None]:
         """The same, for a caller who need not wait."""
-        return self._in_thread(content, lambda: self._read(content, profile, act, failure))
-
-    async def aside(self, content: Content, work: Callable[[], T]) -> T:
-        """Work that takes time in proportion to the message."""
-        return work() if len(content) <= SMALL else await self._in_thread(content, work)
+        pool = self._small if len(content) <= SMALL else self._large
+        loop = asyncio.get_running_loop()
+        return loop.run_in_executor(pool, self._read, content, profile, act, failure)
 
     def stuck(self) -> bool:
         began = list(self._busy.values())
@@ -155,10 +166,6 @@ class Judge:
                         stack.enter_context(self.engine.poison.reading(*each, alone=False))
                     return self._decide(ask, loaded, [parse(each[:]) for each in contents])
         return []
-
-    def _in_thread(self, content: Content, work: Callable[[], T]) -> asyncio.Future[T]:
-        pool = self._small if len(content) <= SMALL else self._large
-        return asyncio.get_running_loop().run_in_executor(pool, work)
 
     def _read(
         self, content: Content, profile: str, act: Callable[[Filter, Message], T], failure: str

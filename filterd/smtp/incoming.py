@@ -12,13 +12,13 @@ from aiosmtpd.smtp import syntax
 from filterd.config import Config
 from filterd.config.accounts import FolderNames
 from filterd.config.doors import canonical
-from filterd.doors.judge import Ask, Judge
+from filterd.doors.judge import Ask, Judge, aside, profile_for
 from filterd.doors.listeners import Connection, on_this_machine
 from filterd.doors.spool import Content
 from filterd.doors.tagging import tagged
 from filterd.smtp import maildir
 from filterd.smtp.client import HopError
-from filterd.smtp.proxy import Proxy, RefusalError, SmtpDoor, profile_for
+from filterd.smtp.proxy import Proxy, RefusalError, SmtpDoor
 from filterd.smtp.wire import OK, Reply
 
 log = logging.getLogger(__name__)
@@ -130,7 +130,7 @@ class Incoming(Proxy):
         if tag.spam and tag.verdict and limit is not None and tag.verdict.score > limit:
             log.info("smtp: rejected the spam from <%s>", self.sender)
             raise RefusalError(550, "5.7.1 Rejected as spam")
-        parts = await self.judge.aside(content, lambda: tagged(content, tag))
+        parts = await aside(content, lambda: tagged(content, tag))
         if root := self.door.maildir:
             folders, final = self.door.folders, bool(tag.verdict) and not self.judge.dry_run
             await asyncio.to_thread(maildir.deliver, root, folders, parts, tag.spam, final)

@@ -10,12 +10,12 @@ import asyncio
 import re
 import socket
 import ssl
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable
 from contextlib import closing
 
 from aiosmtpd.smtp import syntax
 
-from filterd.config.doors import Address, Smtp, Submission, canonical
+from filterd.config.doors import Address, Smtp, Submission
 from filterd.doors.judge import Judge
 from filterd.doors.listeners import Connection
 from filterd.doors.spool import Content, Spool
@@ -46,13 +46,6 @@ class RefusalError(Exception):
 
     def __init__(self, code: int, text: str) -> None:
         self.reply = Reply(code, text)
-
-
-def profile_for(address: str, profiles: Mapping[str, str]) -> str | None:
-    """By the whole address, then without a +suffix, then by its domain."""
-    local, _, domain = (address := canonical(address)).rpartition("@")
-    names = (address, f"{local.partition('+')[0]}@{domain}", domain)
-    return next((profiles[name] for name in names if name in profiles), None)
 
 
 class SmtpDoor:

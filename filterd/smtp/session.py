@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import ssl
-from collections import defaultdict
 from typing import Any, ClassVar
 
 from aiosmtpd.smtp import SMTP, TLSSetupException
@@ -19,10 +18,17 @@ logging.getLogger("mail.log").setLevel(logging.ERROR)  # it quotes stray lines, 
 MAX_COMMAND = 16384  # an OAuth token fits (RFC 4954)
 
 
+class _SameLimit(dict[str, int]):
+    """aiosmtpd's own table keeps every word that a client sends as a command."""
+
+    def __missing__(self, command: str) -> int:
+        return MAX_COMMAND
+
+
 class Session(SMTP):
     line_length_limit = 1 << 17
     command_size_limit = MAX_COMMAND
-    command_size_limits = defaultdict(lambda: MAX_COMMAND)  # noqa: RUF012
+    command_size_limits = _SameLimit()
     _commands: ClassVar[list[str]]
     _timeout_handle: Timer | None  # type: ignore[assignment]
 

@@ -10,14 +10,14 @@ import logging
 from aiosmtpd.smtp import syntax
 
 from filterd.config.doors import Submission
-from filterd.doors.judge import Judge
+from filterd.doors.judge import Judge, profile_for
 from filterd.doors.listeners import Connection
 from filterd.doors.spool import Content
 from filterd.engine import Filter
 from filterd.folders.meaning import describe
 from filterd.mail import Message
 from filterd.smtp.client import HopError
-from filterd.smtp.proxy import Proxy, RefusalError, SmtpDoor, profile_for
+from filterd.smtp.proxy import Proxy, RefusalError, SmtpDoor
 from filterd.smtp.session import MAX_COMMAND
 from filterd.smtp.wire import Reply
 
