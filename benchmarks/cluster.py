@@ -7,9 +7,7 @@ CORPUS is a folder with an `index` of `spam|ham PATH` lines. Needs root and the 
 """
 
 import argparse
-import os
 import random
-import re
 import signal
 import statistics
 import sys
@@ -27,6 +25,7 @@ from dovecot import Dovecot  # noqa: E402
 from letters import letter  # noqa: E402
 from listening import Hop  # noqa: E402
 from mailboxes import ImapUser, mail  # noqa: E402
+from meters import cpu_seconds, megabytes  # noqa: E402
 from nodes import Node  # noqa: E402
 from postgres import Postgres  # noqa: E402
 from support import Daemon, until  # noqa: E402
@@ -49,11 +48,6 @@ def seconds(work, *arguments):
     began = time.monotonic()
     work(*arguments)
     return time.monotonic() - began
-
-
-def cpu(pids):
-    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
-    return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
 
 
 class Cluster:
@@ -218,10 +212,12 @@ class Cluster:
         """The processor time of one node and of the server's sessions, for each of `count`."""
         sql = "SELECT pid FROM pg_stat_activity WHERE application_name = 'filterd'"
         groups = [node.process.pid], [pid for (pid,) in self.postgres.ask(sql)]
-        before = list(map(cpu, groups))
+        before = [cpu_seconds(*it) for it in groups]
         yield
         time.sleep(0.5)  # decisions are written a moment later
-        ours, theirs = (1000 * (cpu(it) - b) / count for it, b in zip(groups, before, strict=True))
+        ours, theirs = (
+            1000 * (cpu_seconds(*it) - b) / count for it, b in zip(groups, before, strict=True)
+        )
         print(f"{what}: CPU {ours:.2f} ms on the node, {theirs:.2f} ms on the server")
 
     def sizes(self):
@@ -257,8 +253,8 @@ class Cluster:
         until(lambda: node.log.count("watching, with") == ACCOUNTS, 120)
         with self.costing(node, "an idle account, each second", 60 * ACCOUNTS):
             time.sleep(60)
-        memory = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{node.process.pid}/status").read_text())
-        print(f"a node with {ACCOUNTS} accounts and one profile: {int(memory[1]) >> 10} MB")
+        memory = megabytes(node.process.pid)
+        print(f"a node with {ACCOUNTS} accounts and one profile: {memory:.0f} MB")
 
 
 def main():

@@ -36,6 +36,7 @@ sys.path[:0] = [str(ROOT), str(ROOT / "tests")]  # the tests' rigs
 
 import peers  # noqa: E402
 from listening import Talk, free_port, on_the_wire  # noqa: E402
+from meters import cpu_seconds, peak_megabytes  # noqa: E402
 from postfix import Postfix  # noqa: E402
 from support import until  # noqa: E402
 
@@ -110,15 +111,6 @@ async def do_nothing(port: int) -> None:
     await server.serve_forever()
 
 
-def memory(pid: int, field: str = "VmHWM") -> float:
-    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 @contextmanager
 def sink() -> Iterator[str]:
     port = free_port()
@@ -149,8 +141,8 @@ def relay(corpus: Corpus) -> None:
         for name, pid in pids.items():
             rate, cost = statistics.median(rates[name]), statistics.median(costs[name])
             print(
-                f"{name:20} {rate:5.0f}/s {cost * 1e6:5.0f} µs of CPU each {memory(pid):4.0f} MB;"
-                f" filterd has {ours / rate:.0%} of this rate"
+                f"{name:20} {rate:5.0f}/s {cost * 1e6:5.0f} µs of CPU each"
+                f" {peak_megabytes(pid):4.0f} MB; filterd has {ours / rate:.0%} of this rate"
             )
 
 
@@ -255,7 +247,7 @@ def profiles(corpus: Corpus) -> None:
             with ThreadPoolExecutor(10) as clients:
                 list(clients.map(send, (mail[at::10] for at in range(10))))
             rate = len(mail) / (time.perf_counter() - began)
-            cost, peak = (cpu_seconds(pid) - used) / len(mail), memory(pid)
+            cost, peak = (cpu_seconds(pid) - used) / len(mail), peak_megabytes(pid)
         with Engine(home / "state") as engine:
             sql = "SELECT count(*), count(DISTINCT profile) FROM decisions"
             ((scored, reached),) = engine.database.read(sql)
@@ -291,7 +283,7 @@ def delivery(corpus: Corpus) -> None:
                             reply = talk.send(data, to=f"{user}@home.example")
                             assert reply.startswith("250"), (number, reply)
                     until(lambda: not postfix.queued(), 1200)
-                peak = memory(pid)
+                peak = peak_megabytes(pid)
             past, through = received("past@home.example"), received("through@home.example")
         counts: Counter[str] = Counter()
         for number, raw in enumerate(sent):
@@ -341,7 +333,8 @@ def odd(corpus: Corpus) -> None:
                     sender.join(0.05)
                 print(
                     f"{name:22} {replies[0][:3]} in {time.perf_counter() - began:5.2f} s;"
-                    f" another client waited at most {wait:.2f} s; peak {memory(pid):.0f} MB"
+                    f" another client waited at most {wait:.2f} s;"
+                    f" peak {peak_megabytes(pid):.0f} MB"
                 )
 
 

@@ -21,6 +21,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from dovecot import Dovecot
 from mailboxes import ImapUser
+from meters import peak_megabytes
 from race import read_index
 from support import Daemon, until
 
@@ -28,11 +29,6 @@ from filterd import Filter
 from filterd.mail import parse
 
 PAUSE = 1.3  # Dovecot reports mail sooner after recent activity, which would flatter us
-
-
-def peak_megabytes(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
 def spread(seconds):

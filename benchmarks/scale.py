@@ -28,8 +28,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from dovecot import Dovecot
-from mailbox_run import peak_megabytes
 from mailboxes import RULES, ImapUser, MaildirUser, mail
+from meters import peak_megabytes
 from race import read_index
 from support import COMMAND, Daemon, environment, until
 

@@ -19,7 +19,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from doors import free_port
+from listening import free_port
 from mailbox_run import on_the_wire
 from mailboxes import MaildirUser
 from race import read_index

@@ -20,7 +20,8 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT), str(ROOT / "tests")]  # the tests' rigs
 
 import peers  # noqa: E402
-from doors import Corpus, cpu_seconds, memory  # noqa: E402
+from doors import Corpus  # noqa: E402
+from meters import cpu_seconds, peak_megabytes  # noqa: E402
 from race import read_index  # noqa: E402
 from webs import Site  # noqa: E402
 
@@ -112,7 +113,7 @@ def pages(home: Path, corpus: Corpus, scale: int) -> dict[str, str]:
                 times.append(1000 * (time.perf_counter() - began))
             cpu = 1000 * (cpu_seconds(site.process.pid) - used) / len(times)
             figures[name] = f"{statistics.median(times):10.1f}{max(times):8.1f}{cpu:8.1f}"
-        return figures | {"peak MB": f"{memory(site.process.pid):10.0f}{'':16}"}
+        return figures | {"peak MB": f"{peak_megabytes(site.process.pid):10.0f}{'':16}"}
 
 
 def main() -> None:
