@@ -44,7 +44,8 @@ def read(context: Context, copies: list[Copy], just_junked: bool) -> bool:
     resynced = {copy.id for copy in fetched if copy.todo == Todo.RESYNC}
     # Scored first, because the model follows only what has been committed.
     scores = _scores(context, [pair for pair in pairs if _to_score(context, pair[0], now)])
-    with context.transaction():
+    may_teach = any(copy.role != Role.INBOX for copy in fetched)
+    with context.transaction() if may_teach else context.noting():
         context.copies.save(*ours.values())
         origins = Origins(context, fetched, just_junked)
         new = [pair for pair in pairs if _take_in(context, *pair, origins.of(*pair))]

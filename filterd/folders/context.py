@@ -31,6 +31,7 @@ class Context:
     def __init__(self, account: Account, profile: Filter, mailbox: Mailbox) -> None:
         self.account, self.profile, self.mailbox = account, profile, mailbox
         self.transaction = profile.engine.database.transaction
+        self.noting = profile.engine.database.noting
         self.copies = Copies(profile.engine.database, account.name)
         self.journal = Journal(profile.engine.database, account.name)
         self.roles: dict[str, Role] = {}

@@ -69,6 +69,7 @@ class Imap:
         self._selected: tuple[str, bool] | None = None  # the name, and whether it is writable
         self._epochs: dict[str, str] = {}  # of the listing that the keys in use came from
         self._epoch = ""  # of the selected folder
+        self._fresh: dict[bytes, Any] | None = None  # about the Inbox, until the next command
         self._suspects: dict[tuple[str, str], dict[int, tuple[int, float]]] = {}
         """By folder and kind of fetch: the UIDs in hand when a connection ended, each with the
         seconds for which it is passed over, and until when."""
@@ -124,13 +125,14 @@ class Imap:
                 with suppress(RefusedError), self._talking():
                     stamps[name] = tuple(self._client.folder_status(name, items).items())
         with self._talking():
-            facts = self._select(INBOX)
+            facts = self._fresh = self._select(INBOX)
         keys = (b"EXISTS", b"UIDNEXT", b"UIDVALIDITY", b"HIGHESTMODSEQ")
         return stamps | {INBOX: tuple(facts.get(key) for key in keys)}
 
     def listing(self, name: str, window: Window | None, mark: Mark | None = None) -> Listing:
+        fresh = self._fresh if name == INBOX else None
         with self._talking():
-            facts = self._select(name)
+            facts = fresh or self._select(name)
             exists = facts.get(b"EXISTS", 0)
             if window is None or window.epoch != self._epoch:
                 edge = uids_of(self._client, [exists - TRACKED + 1] * (exists > TRACKED))
@@ -266,6 +268,7 @@ class Imap:
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
+        self._fresh = None
         try:
             if self._client:
                 self._client.end_fetch()

@@ -38,7 +38,7 @@ class Mover:
         started = context.journal.having(State.STARTED)
         if not started:
             return set()
-        with context.transaction():
+        with context.noting():
             for move in started:
                 copy = context.copies.by_id(move.copy)
                 if copy and copy.key:

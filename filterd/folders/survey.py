@@ -114,7 +114,7 @@ class Survey:
                     copy.todo = Todo.RESYNC
                 else:
                     copy.todo, copy.tick = Todo.ARRIVAL, context.clock
-        with context.transaction():
+        with context.noting():
             if void:
                 copies.drop_folder(name)
             if void or not stored:

@@ -28,7 +28,6 @@ LIMIT_RETRY_SECONDS = (30.0, 3600.0)
 STEADY_SECONDS = 10.0  # a connection that drops after this long is simply made again
 STUCK_SECONDS = 900.0  # every network call times out long before
 RUSH_MOVES = 8  # by all accounts together, within a second
-RUSH_SECONDS = 2.0
 
 _moved_at: deque[float] = deque(maxlen=RUSH_MOVES)
 
@@ -130,7 +129,7 @@ class AccountWatcher(threading.Thread):
                 self._report()
             if not busy or (reconciler.only_confirming and _in_a_rush()):
                 hot = [name for name, role in context.roles.items() if role in HOT]
-                self._mailbox.wait(RUSH_SECONDS if busy else POLL_SECONDS, hot)
+                self._mailbox.wait(POLL_SECONDS, hot)
 
     def _report(self) -> None:
         context = self._reconciler.context

@@ -249,7 +249,7 @@ class Copies:
 
     def expire(self, tick: float) -> None:
         """Give up on the halves from before `tick`, and forget what left long ago."""
-        with self.database.transaction():
+        with self.database.noting():
             self.database.write(
                 "UPDATE copies SET tick = NULL WHERE account = ? AND tick < ? AND NOT EXISTS"
                 " (SELECT 1 FROM moves WHERE moves.account = copies.account"

@@ -56,6 +56,11 @@ class Database(ABC):
         """Whether this thread has the lock of that name, for the length of the block. It does not
         wait. If the lock is lost, the thread's `read` and `write` fail until the block ends."""
 
+    def noting(self) -> AbstractContextManager[None]:
+        """A transaction for what can be found out again, and so never for a lesson or the start of
+        a move. A power cut may lose it, and all after it, until another kind has ended."""
+        return self.transaction()
+
     def stamp(self) -> object:
         """A value that changes with each commit, and costs far less than a query; or None."""
         return None

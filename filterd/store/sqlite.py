@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -22,6 +22,7 @@ class Sqlite(Database):
         self.name = str(self.path)
         self._write_lock, self._read_lock = threading.RLock(), threading.Lock()
         self._writing: int | None = None  # the thread that is inside a transaction
+        self._expendable, self._synchronous = False, "FULL"
         with preparing(state):
             if not self.path.exists():
                 state.chmod(0o700)
@@ -41,15 +42,21 @@ class Sqlite(Database):
             self._connections.close()
 
     def expendable(self) -> None:
-        self._writer.execute("PRAGMA synchronous = OFF")
+        self._expendable = True
+
+    def noting(self) -> AbstractContextManager[None]:
+        return self.transaction("NORMAL")
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, synchronous: str = "FULL") -> Iterator[None]:
         with self._write_lock:
             if self._writing:
                 yield
                 return
             try:
+                if (level := "OFF" if self._expendable else synchronous) != self._synchronous:
+                    self._writer.execute(f"PRAGMA synchronous = {level}")
+                    self._synchronous = level
                 self._writer.execute("BEGIN IMMEDIATE")
                 self._writing = threading.get_ident()
                 yield
