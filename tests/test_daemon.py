@@ -140,6 +140,17 @@ def test_kills_while_mail_arrives_lose_and_double_nothing(user, tmp_path):
     assert daemon.status()["profiles"]["default"] == {"ham": 0, "spam": 0}
 
 
+def test_a_spam_run_over_many_accounts_is_filed_and_confirmed(tmp_path):
+    people = [MaildirUser(tmp_path / str(number)) for number in range(12)]
+    keys = [each.account | {"name": str(number)} for number, each in enumerate(people)]
+    with daemon_for(tmp_path, *keys) as daemon:
+        until(lambda: daemon.log.count("watching") == 12)
+        for each in people:
+            each.deliver(mail("spam"))
+        until(lambda: daemon.log.count("moved to Junk") == 12)
+    assert [len(each.find("Junk")) for each in people] == [1] * 12
+
+
 def test_the_demo_tells_its_story():
     done = filterd("demo")
     assert done.returncode == 0, done.stderr

@@ -8,7 +8,7 @@ from mailboxes import MaildirUser, mail
 
 from filterd.activity import undo_since
 from filterd.config import Account
-from filterd.folders import arrivals, history, imap
+from filterd.folders import arrivals, history, imap, pairing
 from filterd.folders.reconciler import Reconciler
 from filterd.folders.watcher import mailbox_for
 from filterd.store.copies import Todo
@@ -71,6 +71,35 @@ def test_spam_sent_again_after_junk_is_emptied_is_no_rescue(rig, user):
     user.deliver(raw)
     rig.settle()
     assert (user.where(raw), rig.lessons) == (["Junk"], 0)
+
+
+@pytest.mark.parametrize("user", ["maildir"], indirect=True)
+def test_a_flood_of_one_spam_takes_work_in_proportion(rig, user, monkeypatch):
+    raw, weighed, weigh = mail("spam"), [], pairing._unlikeliness
+    monkeypatch.setattr(pairing, "_unlikeliness", lambda *pair: weighed.append(1) or weigh(*pair))
+    rig.start()
+    for number in range(60):
+        user.deliver(b"X-Padding: %s\r\n" % (b"x" * number) + raw)
+    rig.settle()
+    assert (user.where(raw), rig.lessons) == (["Junk"] * 60, 0)
+    assert (rig.reconciler.context.copies.came(), len(weighed)) == ([], 2 * 60)
+
+
+@pytest.mark.parametrize("user", ["maildir"], indirect=True)
+def test_lessons_and_the_start_of_a_move_are_synced(rig, user):
+    database, levels = rig.start().engine.database, {}
+
+    def note(sql):
+        for kind in ("INTO lessons", "senders = senders", "SET state = 'started'"):
+            if kind in sql:
+                levels.setdefault(kind, set()).add(database._synchronous)
+
+    database._writer.set_trace_callback(note)
+    user.put("Junk", mail("spam"))
+    user.put("Sent", mail("ham", headers="Cc: new@friends.example\n"), "S")
+    user.drag(junked(rig), "Junk", "INBOX")
+    rig.settle()
+    assert list(levels.values()) == [{"FULL"}] * 3
 
 
 def test_a_duplicate_junked_by_the_provider_is_no_drag(rig, user):

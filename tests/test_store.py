@@ -5,6 +5,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 from letters import letter
@@ -110,6 +111,17 @@ def test_those_who_start_together_migrate_once(tmp_path, database):
             with closing(store):
                 store.check()
                 assert store.read("SELECT count(*) FROM lessons") == [(0,)]
+
+
+def test_only_what_is_merely_noted_skips_the_sync(tmp_path):
+    with closing(open_database(tmp_path / "state")) as store:
+        levels = []
+        for outer in (store.noting, store.transaction, store.noting, partial(store.changing, "a")):
+            with outer(), store.noting():
+                levels += store.read("PRAGMA synchronous")[0]
+        with store.noting():
+            pass
+        assert (levels, store.write("PRAGMA synchronous")) == ([1, 2, 1, 2], [(2,)])
 
 
 @both

@@ -89,7 +89,12 @@ class Origins:
         return Origin.UNDECIDED if waited < PAIR_SECONDS else Origin.MOVE
 
 
+def likeness(context: Context, copy: Copy) -> tuple[float, int | None]:
+    """What a move keeps: the time of delivery, and the size, unless that time alone is telling."""
+    return copy.arrived, None if copy.arrived < context.started - SKEW else copy.size
+
+
 def unread_twins(context: Context, copy: Copy) -> list[Copy]:
-    """Copies that were never fetched, and that this may be: a move keeps the time of delivery."""
-    any_size = copy.arrived < context.started - SKEW
-    return context.copies.arrived_with(copy, any_size, passed_over=True)
+    """Copies that were never fetched, and that this may be."""
+    _, size = likeness(context, copy)
+    return context.copies.arrived_with(copy, any_size=size is None, passed_over=True)

@@ -5,12 +5,14 @@ in either order, up to PAIR_SECONDS apart on the account's clock.
 """
 
 import time
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable
 from contextlib import nullcontext
 
 from filterd.folders.context import Context
 from filterd.folders.meaning import FILING, keep_at, lesson_of
 from filterd.folders.model import Role
-from filterd.folders.origin import unread_twins
+from filterd.folders.origin import likeness, unread_twins
 from filterd.folders.roles import INBOX
 from filterd.store.copies import Copy, Todo
 from filterd.store.journal import State
@@ -26,22 +28,43 @@ _FIGHT = (
 )
 
 
+class _Gone:
+    """Copies that have left, and that a new one may be. The same spam may come ten thousand times,
+    so those that would make equally good matches wait in one queue, oldest first."""
+
+    def __init__(self, copies: Iterable[Copy]) -> None:
+        self._queues: dict[int | None, dict[str, deque[Copy]]] = defaultdict(dict)  # by size, role
+        for old in sorted(copies, key=lambda each: each.id):
+            for size in (old.size, None) if old.key is None and old.tick is not None else ():
+                self._queues[size].setdefault(old.role, deque()).append(old)
+
+    def candidates(self, new: Copy) -> list[tuple[tuple[bool, ...], Copy, deque[Copy]]]:
+        return [
+            ((*_unlikeliness(queue[0], new), size is None), new, queue)
+            for size in (new.size, None)
+            for queue in self._queues.get(size, {}).values()
+        ]
+
+
 def pair_up(context: Context) -> None:
     came = [copy for copy in context.copies.came() if copy.identity]
     any_unread = bool(came and context.copies.left_unread())
-    candidates = [
-        (old, new)
-        for new in came
-        for old in context.copies.of(str(new.identity))
-        + (unread_twins(context, new) if any_unread else [])
-        if old.key is None and old.tick is not None and old.id < new.id
-    ]
-    matched: set[int] = set()
+    gone, candidates, matched = dict[Hashable, _Gone](), [], set[int]()
+    for new in came:
+        if new.identity not in gone:
+            gone[new.identity] = _Gone(context.copies.of(str(new.identity)))
+        candidates += gone[new.identity].candidates(new)
+        if any_unread:
+            if (like := likeness(context, new)) not in gone:
+                gone[like] = _Gone(unread_twins(context, new))
+            candidates += gone[like].candidates(new)
     with context.transaction() if candidates else nullcontext():
-        for old, new in sorted(candidates, key=_likeliest):
-            if matched.isdisjoint((old.id, new.id)):
-                matched |= {old.id, new.id}
-                _moved(context, old, new)
+        for _, new, queue in sorted(candidates, key=lambda each: each[0]):
+            while queue and queue[0].id in matched:
+                queue.popleft()
+            if queue and queue[0].id < new.id and new.id not in matched:
+                matched |= {queue[0].id, new.id}
+                _moved(context, queue[0], new)
 
 
 def find_archived(context: Context) -> None:
@@ -75,11 +98,9 @@ def lingering(context: Context) -> set[str]:
     }
 
 
-def _likeliest(pair: tuple[Copy, Copy]) -> tuple[bool, ...]:
+def _unlikeliness(old: Copy, new: Copy) -> tuple[bool, ...]:
     """With several copies about, prefer the reading that teaches nothing."""
-    old, new = pair
-    unknown, view = old.identity is None, old.role == Role.ALL
-    return old.role != new.role, new.role != Role.TRASH, view, unknown, old.size != new.size
+    return old.role != new.role, new.role != Role.TRASH, old.role == Role.ALL, old.identity is None
 
 
 def _moved(context: Context, old: Copy, new: Copy) -> None:

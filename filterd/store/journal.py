@@ -51,9 +51,8 @@ class Journal:
         self, copy: Copy, target: str, reason: Reason, about: str, cause: str | None = None
     ) -> None:
         """`about` describes the message; `cause` is the dragged message that it follows."""
-        if any(
-            move.copy == copy.id for move in self.of(copy.identity, State.PLANNED, State.STARTED)
-        ):
+        sql = "SELECT 1 FROM moves WHERE copy = ? AND state IN (?, ?)"
+        if self.database.read(sql, (copy.id, State.PLANNED, State.STARTED)):
             return
         what = (copy.id, copy.identity, copy.folder, target, reason, about, cause)
         self.database.write(

@@ -156,4 +156,5 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE senders ADD COLUMN added INTEGER NOT NULL DEFAULT 0",
         "CREATE INDEX senders_added ON senders (profile, added)",
     ),
+    ("CREATE INDEX moves_copy ON moves (copy)",),
 )
