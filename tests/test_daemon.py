@@ -160,5 +160,5 @@ def test_the_demo_tells_its_story():
 
 def test_run_with_nothing_to_do_says_so():
     done = filterd("run")
-    assert (done.returncode, "accounts" in done.stderr) == (2, True)
+    assert (done.returncode, "filterd setup" in done.stderr) == (2, True)
     assert json.loads(filterd("status", "--json").stdout)["running"] is False
