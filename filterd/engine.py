@@ -195,13 +195,13 @@ class Filter:
             self._erase()
         return forgotten
 
-    def rescued(self, message: Message) -> bool:
-        """Whether the user has called this very message ham. While the database is away, the
-        model, which has learned that too, must do."""
+    def rescued(self, identities: list[str]) -> set[str]:
+        """Those of these very messages that the user has called ham. While the database is away,
+        the model, which has learned that too, must do."""
         try:
-            return self.ledger.rescued(message.identity())
+            return self.ledger.rescued_among(identities)
         except AwayError:
-            return False
+            return set()
 
     def sent(self, raw: Mail, envelope: Iterable[str] = ()) -> None:
         """The user wrote this, so its recipients become correspondents."""

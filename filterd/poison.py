@@ -34,15 +34,20 @@ class Poison:
             self._free.put(slot)
 
     @contextmanager
-    def reading(self, length: int, sample: bytes, alone: bool = True) -> Iterator[None]:
-        """After one strike a message is read only `alone`, or its company would get two too."""
-        mark = (length + 1) << 32 | crc32(sample)
-        if self._strikes.get(mark, 0) >= (STRIKES if alone else 1):
+    def reading(self, *messages: tuple[int, bytes]) -> Iterator[None]:
+        """Each is given by its length and sample. After one strike a message is read only alone,
+        or its company would get a second too."""
+        marks = [(length + 1) << 32 | crc32(sample) for length, sample in messages]
+        too_many = STRIKES if len(marks) == 1 else 1
+        if self._strikes and any(self._strikes[mark] >= too_many for mark in marks):
             raise FilterdError("filterd has died twice while reading this message")
-        slot = self._free.get()
-        self._slots[slot] = mark
+        slots = []
+        for mark in marks:
+            slots.append(slot := self._free.get())
+            self._slots[slot] = mark
         try:
             yield
         finally:
-            self._slots[slot] = 0
-            self._free.put(slot)
+            for slot in slots:
+                self._slots[slot] = 0
+                self._free.put(slot)

@@ -60,6 +60,11 @@ def test_each_gets_the_verdict_of_its_own_profile(engine, batches):
     assert recorded == [("default", "spam"), ("default", "ham"), ("sales", "ham")]
 
 
+def test_a_rescue_covers_no_other_message(engine):
+    engine.profile().learn(rescued := mail("spam"), spam=False)
+    assert labels(engine, [mail("spam"), rescued, mail("spam")]) == ["spam", "ham", "spam"]
+
+
 def test_a_crowd_is_split(engine, batches):
     kinds = ["ham", "spam"] * 2 * company.MOST
     assert labels(engine, list(map(mail, kinds))) == kinds

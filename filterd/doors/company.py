@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST = 16  # in one batch; each needs one of Poison's slots
-TURNS = 32  # of the loop, to wait for others. An idle one takes microseconds; 128 gain no more
+TURNS = 64  # of the loop, to wait for others. An idle one takes microseconds; 200 gain no more
 
 
 class Company(Generic[Kind, Item, Result]):

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -66,12 +66,18 @@ def _fingerprint(content: Content) -> tuple[int, bytes]:
     return len(content) - start, name + content[start : start + SAMPLE]
 
 
-def unless_rescued(mail_filter: Filter, verdict: Verdict) -> Verdict:
+def unless_rescued(mail_filter: Filter, verdicts: list[Verdict]) -> list[Verdict]:
     """Mail that the user has called good is ham, whatever the model and the rules say."""
-    if verdict.label == "ham" or not mail_filter.rescued(verdict.message):
-        return verdict
+    suspects = [each.message.identity() for each in verdicts if each.label != "ham"]
+    if not (suspects and (rescued := mail_filter.rescued(suspects))):
+        return verdicts
     said = ["You have said that this is not spam (decides ham)"]
-    return replace(verdict, label="ham", score=min(verdict.threshold - 1, 0.0), explain=said.copy)
+    return [
+        replace(each, label="ham", score=min(each.threshold - 1, 0.0), explain=said.copy)
+        if each.label != "ham" and each.message.identity() in rescued
+        else each
+        for each in verdicts
+    ]
 
 
 def log_verdict(door: str, verdict: Verdict) -> None:
@@ -145,11 +151,8 @@ class Judge:
 
     def _decide(self, ask: Ask, mail_filter: Filter, messages: list[Message]) -> list[Tag]:
         """Stage by stage: see `company`."""
-        scored = list(mail_filter.score_many(messages, authserv_ids=ask.authserv_ids))
-        for each in scored:
-            if each.label != "ham":
-                each.message.identity()  # it is remembered for the next stage
-        verdicts = [unless_rescued(mail_filter, each) for each in scored]
+        scored = mail_filter.score_many(messages, authserv_ids=ask.authserv_ids)
+        verdicts = unless_rescued(mail_filter, list(scored))
         for verdict in verdicts if ask.explain else ():
             verdict.reasons  # noqa: B018
         self.recorder.add(mail_filter.decisions, verdicts, ask.door)
@@ -160,11 +163,10 @@ class Judge:
     def _together(self, ask: Ask, contents: Sequence[Content]) -> list[Tag]:
         """Empty after any trouble. Each message is then tried alone, where it harms no other."""
         if loaded := self.engine.loaded(ask.profile):
-            with suppress(BaseException), ExitStack() as stack:
-                if stack.enter_context(loaded.if_ready()):
-                    for each in map(_fingerprint, contents):
-                        stack.enter_context(self.engine.poison.reading(*each, alone=False))
-                    return self._decide(ask, loaded, [parse(each[:]) for each in contents])
+            with suppress(BaseException), loaded.if_ready() as ready:
+                if ready:
+                    with self.engine.poison.reading(*map(_fingerprint, contents)):
+                        return self._decide(ask, loaded, [parse(each[:]) for each in contents])
         return []
 
     def _read(
@@ -172,7 +174,7 @@ class Judge:
     ) -> T | None:
         self._busy[threading.get_ident()] = time.monotonic()
         try:
-            with self.engine.poison.reading(*_fingerprint(content)):
+            with self.engine.poison.reading(_fingerprint(content)):
                 size = len(content) if len(content) > MAX_BYTES else None
                 return act(self.engine.profile(profile), parse(content[:MAX_BYTES], size))
         except BaseException as error:  # a panic in a Rust library is no Exception

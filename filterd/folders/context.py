@@ -74,7 +74,7 @@ class Context:
             for key, raw in _in_bursts(self.mailbox.fetch(folder, list(batch))):
                 copy = batch[key]
                 try:
-                    with self.profile.engine.poison.reading(len(raw), raw[:SAMPLE]):
+                    with self.profile.engine.poison.reading((len(raw), raw[:SAMPLE])):
                         message = parse(raw, copy.size if len(raw) >= MAX_BYTES else None)
                 except (KeyboardInterrupt, SystemExit):
                     raise

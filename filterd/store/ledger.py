@@ -145,8 +145,11 @@ class Ledger:
 
     def rescued(self, identity: str) -> bool:
         """Whether the user has said that this very message is ham."""
-        lesson = self.label(identity)
-        return lesson is not None and lesson.label == "ham" and not lesson.weak
+        return bool(self.rescued_among([identity]))
+
+    def rescued_among(self, identities: list[str]) -> set[str]:
+        lessons = self._labels_of(identities).values()
+        return {each.identity for each in lessons if each.label == "ham" and not each.weak}
 
     def counts(self) -> dict[str, int]:
         """The examples held now."""

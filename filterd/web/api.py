@@ -42,7 +42,7 @@ class _Call(NamedTuple):
         """Only a decision on record shows where the message came from, and so whose
         Authentication-Results to trust. Then it is that copy which is scored."""
         scored = decision.verdict_now(self.visitor) if decision else None
-        return unless_rescued(self.profile, scored or self.profile.score(self.message))
+        return unless_rescued(self.profile, [scored or self.profile.score(self.message)])[0]
 
     def described(self, verdict: Verdict) -> Answer:
         answer: Answer = {"label": verdict.label, "score": verdict.score}
