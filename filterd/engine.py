@@ -20,6 +20,7 @@ from filterd.errors import AwayError
 from filterd.follower import Example, Follower, Ready
 from filterd.learn.features import Features, extract
 from filterd.learn.model import Model
+from filterd.learn.threshold import CAUTION
 from filterd.mail import Message, parse
 from filterd.poison import Poison
 from filterd.reserve import Reserve
@@ -36,6 +37,7 @@ __all__ = ["Engine", "Filter", "Verdict"]
 
 BATCH = 64
 Mail = bytes | Message
+PathName = str | os.PathLike[str]
 
 
 class Engine:
@@ -43,7 +45,7 @@ class Engine:
 
     def __init__(
         self,
-        state: str | os.PathLike[str],
+        state: PathName,
         rules: Sequence[Path] = (),
         caution: str = "normal",
         database: str | None = None,
@@ -109,15 +111,18 @@ class Filter:
     @classmethod
     def open(
         cls,
-        state_dir: str | os.PathLike[str],
+        state_dir: PathName,
         *,
         profile: str = "default",
-        rules: Iterable[str | os.PathLike[str]] = (),
+        rules: PathName | Iterable[PathName] = (),
         caution: str = "normal",
         database: str | None = None,
     ) -> Filter:
-        """A profile with the shipped rules, and those in the files named by `rules`."""
-        return Engine(state_dir, list(map(Path, rules)), caution, database).profile(profile)
+        """A profile with the shipped rules, and those in the file or files named by `rules`."""
+        if caution not in CAUTION:
+            raise ValueError(f"caution is one of {', '.join(CAUTION)}, not {caution!r}")
+        paths = [rules] if isinstance(rules, (str, os.PathLike)) else rules
+        return Engine(state_dir, list(map(Path, paths)), caution, database).profile(profile)
 
     def score(self, raw: Mail, *, authserv_ids: Collection[str] = ()) -> Verdict:
         """No side effects. `authserv_ids` are the servers whose Authentication-Results count."""

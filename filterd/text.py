@@ -19,3 +19,9 @@ def hint(typed: str, known: Iterable[str]) -> str:
     if close := get_close_matches(typed, names, n=1):
         return f"did you mean `{close[0]}`?"
     return "use one of: " + ", ".join(names)
+
+
+def in_ascii(host: str) -> str:
+    """With xn-- labels for those in other letters."""
+    labels = host.split(".")
+    return ".".join(s if s.isascii() else f"xn--{s.encode('punycode').decode()}" for s in labels)

@@ -12,6 +12,7 @@ from post import Post, campaign
 from support import ROOT, environment, until
 
 from filterd import Filter, follower, shelf
+from filterd.errors import StoreError
 from filterd.mail import parse
 from filterd.store import ledger
 from filterd.store.senders import Kind
@@ -242,3 +243,15 @@ def test_large_models_leave_room_for_fewer(f, monkeypatch):
     for name in "ab":
         f.engine.profile(name).refresh()
     assert [each.profile for each in f.engine.shelf.held()] == ["a", "b"]
+
+
+def test_slips_in_opening_are_understood_or_named(tmp_path):
+    (tmp_path / "mine.yaml").write_text("- {name: mine, when: [{subject: odd}], then: spam}")
+    with Filter.open(tmp_path / "state", rules=str(tmp_path / "mine.yaml")) as f:
+        assert f.score(b"Subject: odd\n\nText").rules == ("mine",)
+    with pytest.raises(ValueError, match="low, normal, high"):
+        Filter.open(tmp_path / "state", caution="hihg")
+    tmp_path.chmod(0o1777)
+    with pytest.raises(StoreError, match="shared by all users"):
+        Filter.open(tmp_path)
+    assert tmp_path.stat().st_mode & 0o7777 == 0o1777

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 _KINDS = "a message file, an mbox, a Maildir, a folder of these, or - for standard input"
 Paths = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[PATH]...", help=f"Each is {_KINDS}, which is the default."),
+    typer.Argument(metavar="PATH", help=f"Each is {_KINDS}, which is the default."),
 ]
 
 
@@ -120,7 +120,7 @@ def train(
     spam: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="Spam, likewise. Repeatable.")
     ] = None,
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="PATH")] = None,
     as_json: JsonOption = False,
     profile: ProfileOption = None,
     config: ConfigOption = None,

@@ -17,6 +17,7 @@ from filterd.config.base import (
     is_loopback,
     resolve,
 )
+from filterd.text import in_ascii
 
 _PORTS = {"smtp": 25, "lmtp": 24, "smtps": 465}
 
@@ -92,12 +93,7 @@ def _network(text: Any) -> IPv4Network | IPv6Network:
 def canonical(name: str) -> str:
     """An address, `@domain` or domain, spelt the one way in which we compare them."""
     local, at, domain = name.lower().removeprefix("@").rstrip(".").rpartition("@")
-    if not domain.isascii():
-        labels = domain.split(".")
-        domain = ".".join(
-            each if each.isascii() else "xn--" + each.encode("punycode").decode() for each in labels
-        )
-    return local + at + domain
+    return local + at + in_ascii(domain)
 
 
 def _domain(text: str) -> str:

@@ -16,7 +16,7 @@ from filterd.resources import resource
 from filterd.rules.fields import ALIASES, FIELDS, HEADER, field
 from filterd.rules.matcher import options
 from filterd.rules.rule import Clause, Comparison, Pattern, Rule, Test
-from filterd.text import hint
+from filterd.text import hint, in_ascii
 from filterd.yamlfile import Node, read_yaml
 
 _EDGE = r"[^0-9A-Za-z_\x{c0}-\x{d6}\x{d8}-\x{f6}\x{f8}-\x{1fff}]"  # CJK has no word gaps
@@ -221,11 +221,7 @@ def _test(name: str, operator: str, node: Node) -> Test:
 def _spellings(domain: str) -> list[str]:
     """Mail has an international domain in its own letters, or as xn--."""
     letters = readable(domain)
-    encoded = (
-        label if label.isascii() else f"xn--{label.encode('punycode').decode()}"
-        for label in letters.split(".")
-    )
-    return sorted({domain, letters, ".".join(encoded)})
+    return sorted({domain, letters, in_ascii(letters)})
 
 
 def _check_possible(name: str, text: str, node: Node) -> None:

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from stat import S_ISVTX
 from typing import Any
 
 from filterd.errors import StoreError
@@ -91,6 +92,12 @@ def open_database(state: Path, url: str | None = None) -> Database:
             "`database` needs the PostgreSQL driver: pip install 'psycopg[binary]'"
         ) from error
     return Postgres(state, url)
+
+
+def make_private(state: Path) -> None:
+    if state.stat().st_mode & S_ISVTX:
+        raise StoreError(f"{state} is shared by all users; set `state` to a folder of its own")
+    state.chmod(0o700)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from filterd.errors import StoreError
 from filterd.files import hand_over, shared_numbers
-from filterd.store.database import BUSY_SECONDS, Database, Row, Values, preparing
+from filterd.store.database import BUSY_SECONDS, Database, Row, Values, make_private, preparing
 from filterd.store.schema import MIGRATIONS
 
 
@@ -25,7 +25,7 @@ class Sqlite(Database):
         self._expendable, self._synchronous = False, "FULL"
         with preparing(state):
             if not self.path.exists():
-                state.chmod(0o700)
+                make_private(state)
                 self.path.touch(0o600)
                 hand_over(self.path, state)
         with ExitStack() as self._connections:
