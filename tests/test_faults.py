@@ -132,15 +132,19 @@ def test_a_full_disk_loses_no_mail_and_no_drag(user, tmp_path, small_disk):
     assert daemon.status()["profiles"]["default"] == {"ham": 0, "spam": 1}
 
 
+def with_lessons(home):
+    daemon = Daemon(home, spamd={"listen": "./socket"})
+    with Filter.open(daemon.state) as profile:
+        for number in range(60):
+            profile.learn(everyday(number % 2, number), spam=number % 2 == 1)
+    return daemon, daemon.state / "filterd.db"
+
+
 @pytest.mark.parametrize(("damage", "words"), [
     ("newer", "newer filterd"), ("rubbish", "backup"), ("cut", "backup"), ("pages", "backup"),
 ])  # fmt: skip
 def test_a_damaged_or_newer_database_is_refused_and_left_untouched(tmp_path, damage, words):
-    daemon = Daemon(tmp_path, spamd={"listen": "./socket"})
-    with Filter.open(daemon.state) as profile:
-        for number in range(60):
-            profile.learn(everyday(number % 2, number), spam=number % 2 == 1)
-    path = daemon.state / "filterd.db"
+    daemon, path = with_lessons(tmp_path)
     data = path.read_bytes()
     if damage == "newer":
         with closing(sqlite3.connect(path)) as database:
@@ -158,11 +162,7 @@ LARGE = "from filterd.store import inspection, sqlite; inspection.SMALL = 0\n"
 
 def test_damage_in_a_large_database_stops_the_daemon_until_it_is_mended(tmp_path, monkeypatch):
     patched(monkeypatch, LARGE)
-    daemon = Daemon(tmp_path, spamd={"listen": "./socket"})
-    with Filter.open(daemon.state) as profile:
-        for number in range(60):
-            profile.learn(everyday(number % 2, number), spam=number % 2 == 1)
-    path = daemon.state / "filterd.db"
+    daemon, path = with_lessons(tmp_path)
     backup = path.read_bytes()
     path.write_bytes(backup[:-20480] + b"\xff" * 20480)
     for _ in range(2):

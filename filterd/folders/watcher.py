@@ -41,7 +41,7 @@ def mailbox_for(account: Account) -> Mailbox:
 
 
 def _in_a_rush() -> bool:
-    """Call this after a move. Confirming one is twice the work of making it, and can wait while a
+    """Call this after a move. Confirming one is as much work as making it, and can wait while a
     spam run reaches other accounts."""
     _moved_at.append(now := time.monotonic())
     return len(_moved_at) == RUSH_MOVES and _moved_at[0] > now - 1

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from filterd.errors import StoreError
 from filterd.store.sqlite import Sqlite
 
-SMALL = 32 << 20  # bytes that take about a tenth of a second
+SMALL = 32 << 20  # bytes; up to here it is read before the work begins
 
 
 @contextmanager
