@@ -25,7 +25,7 @@ class Storm:
         self.user = ImapUser(server, home)
         self.mail = [(mail(self.chance.choice(["ham", "spam"])), n % 2) for n in range(messages)]
         self.accepted, self.unanswered, self.dragged = [], Counter(), {}
-        self.killed = 0
+        self.killed, self.half_moved = 0, Counter()
         self.port = free_port()
         (home / "rules.yaml").write_text(RULES)
         smtp = {"listen": str(self.port), "deliver": f"lmtp://127.0.0.1:{server.lmtp_port}"}
@@ -57,7 +57,8 @@ class Storm:
         figures = {"kills": self.killed, "messages": len(self.accepted), "drags": len(self.dragged)}
         return figures | {
             "sent again": self.unanswered.total(),
-            "doubled by that": self.twice,
+            "rescued while half moved": self.half_moved.total(),
+            "doubled by those": self.twice,
         }, broken
 
     def _send(self):
@@ -100,6 +101,7 @@ class Storm:
                 continue
             if spam and time.monotonic() < seen_at.setdefault(raw, time.monotonic()) + 1:
                 continue
+            self.half_moved[raw] += spam and bool(self.user.find(target, raw))
             self.user.drag(raw, source, target, chance.choice(["move", "copy", "append"]))
             self.dragged[raw] = "ham" if spam else "spam"
 
@@ -115,8 +117,9 @@ class Storm:
         for raw in self.accepted:
             copies, name = found.get(message_id(raw), []), message_id(raw)
             spam = self.dragged.get(raw, "spam" if b"[spam]" in raw else "ham") == "spam"
-            # SMTP itself doubles a message when the 250 is lost on the way back.
-            if not 1 <= len(copies) <= 1 + self.unanswered[raw]:
+            # SMTP itself doubles a message when the 250 is lost on the way back. And so does
+            # rescuing the copy while a kill has left the original in the Inbox.
+            if not 1 <= len(copies) <= 1 + self.unanswered[raw] + self.half_moved[raw]:
                 broken.append(f"{name} is there {len(copies)} times")
             for folder, stored, flags in copies:
                 if folder != ("Junk" if spam else "INBOX"):

@@ -59,6 +59,19 @@ def test_a_move_by_copying_cut_at_each_step(rig, user, wire, step, copies):
     assert (user.where(spam), user.snapshot(), rig.lessons) == (["Junk"] * copies, before, 0)
 
 
+@pytest.mark.parametrize("target", ["INBOX", "Trash"])
+def test_the_original_stays_if_its_copy_is_taken_out_of_junk_first(rig, user, wire, target):
+    wire.hide("MOVE")
+    rig.start(**wire.keys)
+    wire.answer = lambda command: "NO Later" if command.startswith("UID STORE") else None
+    user.deliver(spam := mail("spam"))
+    rig.settle()
+    user.drag(spam, "Junk", target)
+    wire.answer = lambda command: None
+    rig.settle(after=120)
+    assert user.where(spam) == (["INBOX", "INBOX"] if target == "INBOX" else ["Junk", "Trash"])
+
+
 @pytest.mark.parametrize("refused", ["BODY.PEEK", "RFC822.SIZE", "UID SEARCH", "STATUS"])
 def test_no_second_copy_is_made_while_the_first_cannot_be_read(rig, user, wire, refused):
     def answer(command):
