@@ -99,3 +99,8 @@ def test_a_message_that_kills_the_daemon_takes_no_other_with_it(engine, monkeypa
         marks.write_bytes(left.pop())
         engine.poison = Poison(engine.state)
     assert labels(engine, raws) == ["spam", "unscored"]
+
+
+def test_the_wait_for_company_is_bounded_in_time(engine, monkeypatch):
+    monkeypatch.setattr(company, "TURNS", 1 << 60)
+    assert labels(engine, [mail("spam")]) == ["spam"]

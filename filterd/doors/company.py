@@ -7,6 +7,7 @@ messages that go through each stage together take about half the time.
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
 from itertools import zip_longest
+from time import monotonic
 from typing import Generic, TypeVar
 
 Kind = TypeVar("Kind", bound=Hashable)
@@ -15,6 +16,7 @@ Result = TypeVar("Result")
 
 MOST = 16  # in one batch; each needs one of Poison's slots
 TURNS = 64  # of the loop, to wait for others. An idle one takes microseconds; 200 gain no more
+SECONDS = 0.05  # at most, since each turn is slow while other threads are at work
 
 
 class Company(Generic[Kind, Item, Result]):
@@ -27,13 +29,13 @@ class Company(Generic[Kind, Item, Result]):
         """The wait ends early once `expected` have joined."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._wait, loop, TURNS, min(expected, MOST))
+            loop.call_soon(self._wait, TURNS, monotonic() + SECONDS, min(expected, MOST))
         self._waiting.append((kind, item, result := loop.create_future()))
         return result
 
-    def _wait(self, loop: asyncio.AbstractEventLoop, turns: int, expected: int) -> None:
-        if turns and len(self._waiting) < expected:
-            loop.call_soon(self._wait, loop, turns - 1, expected)
+    def _wait(self, turns: int, deadline: float, expected: int) -> None:
+        if turns and len(self._waiting) < expected and monotonic() < deadline:
+            asyncio.get_running_loop().call_soon(self._wait, turns - 1, deadline, expected)
             return
         waiting, self._waiting = self._waiting, []
         for at in range(0, len(waiting), MOST):
