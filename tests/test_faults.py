@@ -103,7 +103,7 @@ def small_disk(tmp_path):
     """The state folder on a disk of its own, and a file that fills it."""
     require("mount")
     (state := tmp_path / "state").mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=40m", "tmpfs", state], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=40m,mode=700", "tmpfs", state], check=True)
 
     def fill_up():
         with suppress(OSError), (state / "filler").open("wb", buffering=0) as file:
