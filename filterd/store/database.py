@@ -95,7 +95,7 @@ def open_database(state: Path, url: str | None = None) -> Database:
 
 
 def make_private(state: Path) -> None:
-    if state.stat().st_mode & S_ISVTX:
+    if state.stat().st_mode & S_ISVTX and any(state.iterdir()):  # as /tmp, not a new tmpfs
         raise StoreError(f"{state} is shared by all users; set `state` to a folder of its own")
     state.chmod(0o700)
 

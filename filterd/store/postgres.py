@@ -18,7 +18,7 @@ from psycopg import ClientCursor
 from psycopg.pq import TransactionStatus
 
 from filterd.errors import StoreError
-from filterd.store.database import Database, Row, Values, make_private, preparing
+from filterd.store.database import Database, Row, Values, preparing
 from filterd.store.link import Connection, Link, Sessions
 from filterd.store.schema import MIGRATIONS
 
@@ -42,7 +42,7 @@ class Postgres(Database):
     def __init__(self, state: Path, url: str) -> None:
         with preparing(state):
             if not any(state.iterdir()):
-                make_private(state)
+                state.chmod(0o700)
         self.node = f"{socket.gethostname()}:{state.resolve()}"
         self._link, self._thread = Link(url, _migrate), _Thread()
         self.name = self._link.name
