@@ -21,6 +21,7 @@ Start = Callable[[], AbstractContextManager[Callable[[Share], Result]]]
 
 WORTH_SHARING = 6  # shares of about 20 ms; fewer are done before the workers have started
 MAX_WORKERS = 8
+AHEAD = 20  # shares; so the workers go on while a caller is busy with ten results at once
 
 _started = ExitStack()  # these two are set in a worker
 _work: Callable[[Any], Any]
@@ -47,7 +48,7 @@ def _pooled(start: Start[Share, Result], shares: Iterator[Share], workers: int) 
         sys.stdout.flush()
     with ProcessPoolExecutor(workers, get_context("fork"), _become_worker, (start,)) as pool:
         try:
-            begun = deque(pool.submit(_do, share) for share in islice(shares, 3 * workers))
+            begun = deque(pool.submit(_do, share) for share in islice(shares, AHEAD))
             while begun:
                 done = begun.popleft().result()
                 begun.extend(pool.submit(_do, share) for share in islice(shares, 1))
