@@ -81,8 +81,7 @@ def test_sign_in_then_outlive_the_token(tmp_path, monkeypatch, name, flow):
         assert requests.get(forged, timeout=30).status_code == 400
         requests.get(url, timeout=30)
 
-    monkeypatch.setenv("BROWSER", "true")
-    monkeypatch.setattr(consent.webbrowser, "open", browse)
+    monkeypatch.setattr(consent, "browse", browse)
     with website(provider) as site, tempfile.NamedTemporaryFile("w") as conf:
         os.chmod(conf.name, 0o644)
         print(INTROSPECTION.format(site), file=conf, flush=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from filterd.browser import browse
 from filterd.cli.common import (
     ConfigOption,
     ProfileOption,
@@ -66,7 +67,7 @@ def web(
             complain(trouble)
     elif trouble:
         raise FilterdError(trouble)
-    elif not link and _browse(settings.web.link(tokens.issue(name, "link", me))):
+    elif not link and browse(settings.web.link(tokens.issue(name, "link", me))):
         print("Opened the page in your browser. For another browser, use `filterd web --link`.")
     else:
         print(settings.web.link(tokens.issue(name, "link")))
@@ -110,10 +111,3 @@ def _trouble(engine: Engine) -> str | None:
             return "the daemon has not opened the page; does it run with this config?"
         time.sleep(0.05)
     return "the daemon is not running; start it with `filterd run` or `filterd install-service`"
-
-
-def _browse(address: str) -> bool:
-    import webbrowser
-
-    screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & {*os.environ}
-    return bool(screen) and webbrowser.open(address)

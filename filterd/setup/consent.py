@@ -1,17 +1,16 @@
 """Asking the user's provider for the first OAuth2 token, in a browser or with a device code."""
 
-import os
 import secrets
 import select
 import sys
 import time
-import webbrowser
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from filterd.browser import browse
 from filterd.config.oauth import OAuth
 from filterd.errors import ConfigError
 from filterd.folders.model import LoginError
@@ -58,10 +57,7 @@ def by_browser(oauth: OAuth, secret: str | None, login: str, say: Say) -> dict[s
             if sys.stdin.isatty():
                 say("If the browser is on another machine, paste here the address that it ends at.")
                 sources.append(sys.stdin)
-            if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & {
-                *os.environ
-            }:
-                Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+            Thread(target=browse, args=(url,), daemon=True).start()
             deadline = time.monotonic() + PATIENCE
             while not answers:
                 ready, _, _ = select.select(sources, [], [], max(deadline - time.monotonic(), 0))
