@@ -22,9 +22,7 @@ _ROW = Struct(f"{_COLUMNS}d")
 
 class History:
     def __init__(self, rows: Sequence[Rows] = (np.empty(0), np.empty(0))) -> None:
-        self._rows = [
-            bytearray(each.tobytes()) for each in rows
-        ]  # unlike arrays, quick to append to
+        self._rows = [bytearray(each.tobytes()) for each in rows]  # quick to append to
         self.hits: dict[int, list[str]] = {}
         """The rules that hit each of the rows, if any did."""
 

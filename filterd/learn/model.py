@@ -15,7 +15,7 @@ from filterd.learn.consistency import consistency
 from filterd.learn.corrections import Correction, Corrections
 from filterd.learn.explain import Explainer
 from filterd.learn.features import Features
-from filterd.learn.svm import Recall, Svm, targets
+from filterd.learn.svm import Recall, Svm
 from filterd.learn.tally import Tally
 from filterd.learn.threshold import CAUTION, SLOPE, SPAM, UNSURE, Threshold, points
 from filterd.mail import Message
@@ -37,12 +37,15 @@ class Model:
     def __init__(self) -> None:
         self.svm, self.bayes = Svm(), Bayes()
         self.history, self.corrections = mix.History(), Corrections()
-        self.counts = [0, 0]
-        """The ham and the spam held."""
         self._fitted: tuple[list[float], Threshold] | None = None
         self._tally: Tally | None = None
         self._explainer: Explainer | None = None
         self._rule_counts: list[Counter[str]] | None = None
+
+    @property
+    def counts(self) -> list[int]:
+        """The ham and the spam held."""
+        return list(map(len, self.svm.keys))
 
     def judge(self, message: Message, features: Features, hits: Hits, caution: str) -> Judgement:
         headers, margin = self._mixed(features)
@@ -97,8 +100,7 @@ class Model:
         sign = 1 if spam else -1
         agreed = sign * sum(margins) / len(margins)
         limit = SAID if not weak else WEAK if agreed > -CONTRARY else DOUBTED
-        self.counts[spam] += 1
-        self.svm.learn(key, features, margins[:2], sign * limit, targets(*self.counts), recall)
+        self.svm.learn(key, features, margins[:2], sign * limit, recall)
         self.bayes.count(features.slots, spam, 1)
         self.history.add(key, spam, weak, margins, rules)
         if not weak and (spam or agreed <= CLOSE or any(weight > 0 for _, weight in hits)):
@@ -107,8 +109,7 @@ class Model:
 
     def unlearn(self, key: int, recall: Recall) -> None:
         spam = self.svm.limits[key] > 0
-        self.counts[spam] -= 1
-        self.svm.unlearn(key, targets(*self.counts), recall)
+        self.svm.unlearn(key, recall)
         self.bayes.count(recall(key).slots, spam, -1)
         self.history.remove(key, spam)
         self.corrections.remove(key, spam)
@@ -140,7 +141,6 @@ class Model:
         keys, limits = arrays["keys"], arrays["limits"]
         model.svm.limits = dict(zip(keys.tolist(), limits.tolist(), strict=True))
         model.svm.keys = [keys[limits < 0].tolist(), keys[limits > 0].tolist()]
-        model.counts = list(map(len, model.svm.keys))
         model.svm.weights, model.svm.replayed = arrays["weights"], dict(small["replayed"])
         model.svm.shares = {key: row for key, *row in arrays["shares"].tolist()}
         model.bayes = Bayes(arrays["counts"], small["totals"])
@@ -166,7 +166,8 @@ class Model:
             return points(margin, limit + CAUTION[caution])
         # With no spam to compare, all mail resembles ham. Taught only 1,000 of lists, that hid
         # nine in ten of the recent-spam that the rules catch.
-        return SLOPE * margin * (1 if self.counts[1] >= 5 else (self.counts[1] + 0.3) / 5)
+        spam = len(self.svm.keys[1])
+        return SLOPE * margin * (1 if spam >= 5 else (spam + 0.3) / 5)
 
     def _fit(self) -> tuple[list[float], Threshold]:
         """The mix and the threshold. Put off until a score needs them, so bulk training is fast."""

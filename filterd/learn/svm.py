@@ -66,12 +66,12 @@ class Svm:
         features: Features,
         margins: Sequence[float],
         limit: float,
-        aims: Targets,
         recall: Recall,
     ) -> None:
         """`margins` are its own so far. `limit` bounds its dual weight; for ham it is negative."""
         self.limits[key] = round(limit * UNIT)
         self.keys[limit > 0].append(key)
+        aims = targets(*map(len, self.keys))
         if any(self._step(key, features, aims, margins)):
             others = sorted(self.shares)[:-1]
             self.replayed[key] = self._replay([others[-RECENT:], others], aims, recall)
@@ -79,7 +79,7 @@ class Svm:
             if len(self.replayed) > UNDOABLE:
                 del self.replayed[next(iter(self.replayed))]
 
-    def unlearn(self, key: int, aims: Targets, recall: Recall) -> None:
+    def unlearn(self, key: int, recall: Recall) -> None:
         journal, limit = self.replayed.pop(key, None), self.limits.pop(key)
         alike = self.keys[limit > 0]
         del alike[bisect_left(alike, key)]
@@ -92,6 +92,7 @@ class Svm:
             self._move(key, recall(key), [-share for share in self.shares[key]])
             if journal is None:
                 # Later mail like it may have needed no weight of its own until now.
+                aims = targets(*map(len, self.keys))
                 self._replay([alike[-RECENT:], alike, sorted(self.shares)], aims, recall)
 
     def _replay(self, pools: Sequence[list[int]], aims: Targets, recall: Recall) -> list[list[int]]:
