@@ -140,22 +140,22 @@ def test_a_node_that_falls_silent_loses_its_lease(join, monkeypatch):
 
 def test_a_watcher_cut_off_before_a_move_does_not_make_it(join, postgres, tmp_path, monkeypatch):
     user, first, second = MaildirUser(tmp_path), join("a"), join("b")
-    moves, move, wanted = [], Maildir.move, first.ledger.rescued
+    moves, move, wanted = [], Maildir.move, first.ledger.rescued_among
     monkeypatch.setattr(Maildir, "move", lambda *it: moves.append(it) or move(*it))
     worker = watcher.AccountWatcher(Account.model_validate(user.account), first.engine)
     rival, asked = Lease(second.engine, "test").attempt(), []
 
-    def cut_off(identity):
+    def cut_off(identities):
         """It is asked once for the verdict, and again just before the move."""
-        answer = wanted(identity)
+        answer = wanted(identities)
         if len(asked) == 1:
             postgres.ask(DROP)
             assert rival.__enter__()
             until(lambda: first.engine.database.lost() and back(first))
-        asked.append(identity)
+        asked.append(identities)
         return answer
 
-    monkeypatch.setattr(first.ledger, "rescued", cut_off)
+    monkeypatch.setattr(first.ledger, "rescued_among", cut_off)
     worker.start()
     try:
         until(lambda: Lease(second.engine, "test").last_beat())

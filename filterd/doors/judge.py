@@ -69,7 +69,7 @@ def _fingerprint(content: Content) -> tuple[int, bytes]:
 def unless_rescued(mail_filter: Filter, verdicts: list[Verdict]) -> list[Verdict]:
     """Mail that the user has called good is ham, whatever the model and the rules say."""
     suspects = [each.message.identity() for each in verdicts if each.label != "ham"]
-    if not (suspects and (rescued := mail_filter.rescued(suspects))):
+    if not (rescued := mail_filter.rescued(suspects)):
         return verdicts
     said = ["You have said that this is not spam (decides ham)"]
     return [

@@ -129,7 +129,8 @@ def _first_seen(context: Context, copy: Copy, message: Message) -> None:
 def _act_on(context: Context, verdicts: list[tuple[Copy, Message, str, float]]) -> None:
     """Step by step for all of them, which keeps each step's code in the processor's cache."""
     profile, account = context.profile, context.account.name
-    verdicts = [each for each in verdicts if not profile.ledger.rescued(str(each[0].identity))]
+    rescued = profile.ledger.rescued_among([str(copy.identity) for copy, *_ in verdicts])
+    verdicts = [each for each in verdicts if each[0].identity not in rescued]
     rows = [profile.decisions.row(*each[1:], MAILBOX, account) for each in verdicts]
     insert(profile.engine.database, rows)
     for copy, message, label, score in verdicts:

@@ -222,7 +222,7 @@ class Ledger:
 
     def _labels_of(self, identities: list[str]) -> dict[str, Lesson]:
         sql = f"{_LESSONS} AND current = 1 AND identity IN ({', '.join('?' * len(identities))})"
-        rows = self.database.read(sql, (self.profile, *identities))
+        rows = self.database.read(sql, (self.profile, *identities)) if identities else []
         return {each.identity: each for each in map(Lesson._make, rows)}
 
     def _append(self, changes: Collection[_Change], source: str) -> range:
